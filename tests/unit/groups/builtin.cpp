@@ -342,7 +342,7 @@ TEST_CASE("SOFTWARE turns the kernel's counts into metrics") {
     std::vector<double> values;
     for (const auto& metric : group.metrics)
         values.push_back(metric.formula.evaluate(std::array{1e9, 7.0, 5.0, 3.0}, 4));
-    CHECK_THAT(values, Catch::Approx(std::vector<double>{4, 1, 25, 7, 5, 3}));
+    CHECK_THAT(values, Catch::Matchers::Approx(std::vector<double>{4, 1, 25, 7, 5, 3}));
 }
 
 }  // namespace pmugate::test
