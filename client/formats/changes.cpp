@@ -42,6 +42,7 @@ std::vector<SectionPair> pair_sections(const results::Summary& before, const res
 struct OneSide {
     FigureChange change;
     double value, deviation;
+    std::string likwid_name;  ///< a metric's whole name in LIKWID, unless that is of another scale
 };
 
 std::vector<OneSide> values_of(const results::Summary& summary, const Section* section, bool exclusive) {
@@ -51,13 +52,17 @@ std::vector<OneSide> values_of(const results::Summary& summary, const Section* s
     for (const bool metrics : {true, false}) {
         for (const Line& line : metrics ? metric_lines(group, section->region.has_value()) : event_lines(group, true)) {
             const std::size_t figure = line.figures.front();
-            const bool is_runtime =
-                figure == results::seconds_figure || (metrics && figure >= results::first_metric_figure &&
-                                                      is_time(group.metrics[figure - results::first_metric_figure]));
+            const groups::Metric* metric = metrics && figure >= results::first_metric_figure
+                                               ? &group.metrics[figure - results::first_metric_figure]
+                                               : nullptr;
+            const bool is_runtime = figure == results::seconds_figure || (metric != nullptr && is_time(*metric));
             const bool repeated = section->spread.runs > 1 && !exclusive;
             values.push_back({{line.name, line.detail, metrics, is_runtime},
                               line.value(exclusive ? section->exclusive_or_total() : section->total),
                               repeated ? line.value(section->spread.deviations) : results::unavailable});
+            if (metric == nullptr) continue;
+            values.back().change.alias = printable(metric->alias);
+            if (metric->alias_scale == 1) values.back().likwid_name = metric->likwid_name();
         }
     }
     return values;
@@ -71,11 +76,13 @@ std::vector<FigureChange> pair_values(const std::vector<OneSide>& before, std::v
         const auto twin = std::ranges::find_if(after, [&](const OneSide& second) {
             const FigureChange& other = second.change;
             return (other.is_runtime && change.is_runtime) ||
+                   (!first.likwid_name.empty() && first.likwid_name == second.likwid_name) ||
                    (other.name == change.name && other.is_metric == change.is_metric &&
                     (!change.is_metric || other.detail == change.detail));
         });
         if (twin == after.end()) continue;
         change.after = twin->value;
+        if (change.alias.empty()) change.alias = twin->change.alias;
         change.within_spread = twin->value != first.value &&
                                std::abs(twin->value - first.value) <= std::hypot(first.deviation, twin->deviation);
         after.erase(twin);
@@ -85,9 +92,9 @@ std::vector<FigureChange> pair_values(const std::vector<OneSide>& before, std::v
 }
 
 bool has_name(const FigureChange& change, const std::string& name) {
-    const std::string own = upper(change.name);
-    return name == own || name == fmt::format("{} [{}]", own, upper(change.detail)) ||
-           (change.is_runtime && name == "RUNTIME");
+    const std::string own = upper(change.name), alias = upper(change.alias);
+    return name == own || name == fmt::format("{} [{}]", own, upper(change.detail)) || name == alias ||
+           name == results::split_unit(alias).name || (change.is_runtime && name == "RUNTIME");
 }
 
 /// Returns why the change breaks the limit, or "".

@@ -15,6 +15,7 @@ struct FigureChange {
     bool is_metric = false, is_runtime = false;
     std::optional<double> before, after;
     bool within_spread = false;
+    std::string alias;  ///< printable: a metric's other name in either run
 
     /// Returns the change as a fraction of the first value: infinite from 0, and NaN if a value is missing.
     double relative() const;

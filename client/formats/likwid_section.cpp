@@ -40,8 +40,8 @@ LikwidSection::LikwidSection(const results::Run& run, int group_id, const measur
     }
     for (std::size_t index = 0; index < measured.metrics.size(); ++index) {
         const groups::Metric& metric = measured.metrics[index];
-        Row line =
-            filled({metric.name}, [&](std::size_t row) { return measure::metric_value(measured, index, counts, row); });
+        Row line = filled({metric.likwid_name()},
+                          [&](std::size_t row) { return measure::likwid_value(measured, index, counts, row); });
         line.complete = std::ranges::all_of(metric.formula.inputs(), [&](auto at) { return events[at].complete; });
         metrics.push_back(std::move(line));
     }

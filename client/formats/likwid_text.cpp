@@ -178,7 +178,7 @@ std::string likwid_timeline_head(const results::Run& run, const Style& style, ch
     for (const groups::Group& group : run.groups) {
         std::vector<std::string> names = {group.metrics.empty() ? "EventCount" : "MetricsCount", "CpuCount",
                                           "Total runtime [s]"};
-        for (const groups::Metric& metric : group.metrics) names.push_back(metric.name);
+        for (const groups::Metric& metric : group.metrics) names.push_back(metric.likwid_name());
         if (group.metrics.empty()) {
             for (const events::Column& column : group.columns) names.push_back(column.event);
         }
@@ -199,7 +199,7 @@ std::string likwid_timeline_row(const results::Run& run, const results::Run::Int
     for (std::size_t index = 0; index < count; ++index) {
         for (std::size_t row = 0; row < run.cpus.size(); ++row) {
             const double value = group.metrics.empty() ? interval.counts.of(row)[index]
-                                                       : measure::metric_value(group, index, interval.counts, row);
+                                                       : measure::likwid_value(group, index, interval.counts, row);
             append_number(out += separator, value, style.zeros ? "0" : "-");
         }
     }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "client/groups/group_file.hpp"
 #include "client/groups/tokens.hpp"
 #include "common/base/error.hpp"
 #include "common/base/text.hpp"
@@ -48,16 +49,6 @@ private:
     std::vector<std::string_view> texts_;
 };
 
-/// Lists this node's boxes for a counter such as MBOX#C0. With none it returns box 0, whose column then has the reason.
-std::vector<std::uint16_t> boxes_of(std::string_view counter, const Node& node) {
-    for (std::size_t i = 0; i < node.units.size(); ++i) {
-        const auto counters = node.family->units[i].counters;
-        if (!node.units[i].boxes.empty() && std::ranges::find(counters, counter, &Counter::name) != counters.end())
-            return node.units[i].boxes;
-    }
-    return {0};
-}
-
 /// Whether the node has HBM. A Xeon Max does even if its boxes cannot be reached; a total without them is far too low.
 bool has_hbm(const Node& node) {
     for (std::size_t i = 0; i < node.units.size(); ++i)
@@ -68,15 +59,15 @@ bool has_hbm(const Node& node) {
 /// Builds one group for a node, from its block and the blocks that it uses.
 class GroupBuilder {
 public:
-    GroupBuilder(const Node& node, const ChannelChoice& channels)
-        : node_(node), channels_(channels), blocks_(*node.family) {}
+    GroupBuilder(const Node& node, const ChannelChoice& channels, bool any_boxes)
+        : node_(node), channels_(channels), any_boxes_(any_boxes), blocks_(*node.family) {}
 
     BuiltinGroup build(const std::string& name) && {
         const auto block = blocks_.block(name);
         if (!block) return {};
         read(*block, false);
         if (entries_.empty()) refuse("it has no suitable events", false);
-        if (!refusal_.empty()) return {.refusal = std::move(refusal_)};
+        if (!result_.refusal.empty()) return std::move(result_);
         group_.name = name;
         group_.description += "\nKnown errors:\n" + errors_;
         encode();
@@ -96,15 +87,18 @@ public:
         }
         for (const auto& [cause, titles] : titles_by_cause)
             group_.omissions.push_back(fmt::format("SUMMARY leaves out {}: {}", titles, cause));
-        return {.group = std::move(group_), .quantities = std::move(quantities_), .omissions = std::move(omissions_)};
+        for (const Alias& alias : aliases_) alias.apply(group_.metrics);
+        result_.group = std::move(group_);
+        result_.quantities = std::move(quantities_);
+        return std::move(result_);
     }
 
 private:
     struct Entry {
-        std::string counter, event;
+        EventLine line;
         std::string_view quantity;
         bool optional;
-        bool doubled = false;
+        bool doubled = false, counted = false;
     };
 
     struct MetricLine {
@@ -113,17 +107,11 @@ private:
     };
 
     void read(std::string_view block, bool optional) {
-        std::vector<Entry> per_box;
         for (auto line : split(block, '\n')) {
+            ++line_number_;
             const auto verb = next_word(line);
-            if (verb == "count" && line.find('#') != std::string_view::npos) {
-                per_box.push_back(entry(line, optional));
-                continue;
-            }
-            add_boxes(std::exchange(per_box, {}));
             if (!verb.empty() && !verb.starts_with('#')) follow(verb, line, optional);
         }
-        add_boxes(per_box);
     }
 
     void follow(std::string_view verb, std::string_view rest, bool optional) {
@@ -131,7 +119,8 @@ private:
         const auto left = rest.substr(0, equals);
         const auto right = rest.substr(std::min(equals + 3, rest.size()));
         if (verb == "count") {
-            entries_.push_back(entry(rest, optional));
+            const auto counter = next_word(rest), event = next_word(rest);
+            entries_.push_back({{line_number_, std::string(counter), std::string(event)}, rest, optional});
         } else if (verb == "use" || verb == "try") {
             const auto block = blocks_.block(rest);
             if (block) read(*block, optional || verb == "try");
@@ -144,6 +133,13 @@ private:
         } else if (verb == "none") {
             refuse(rest, optional);
             why_undefined_ = rest;
+        } else if (verb == "without-smt") {
+            result_.needs_no_smt = true;
+            if (std::cmp_less(node_.count(&Cpu::core), node_.cpus.size())) refuse(rest, optional);
+        } else if (verb == "yields") {
+            result_.yields |= !optional;
+        } else if (verb == "alias") {
+            aliases_.emplace_back(rest);
         } else if (verb == "let") {
             definitions_.emplace_back(left, right);
         } else if (verb == "show" || verb == "mean") {
@@ -164,51 +160,42 @@ private:
     }
 
     void refuse(std::string_view reason, bool optional) {
-        if (!optional && refusal_.empty()) refusal_ = reason;
-    }
-
-    static Entry entry(std::string_view line, bool optional) {
-        const auto counter = next_word(line);
-        const auto event = next_word(line);
-        return {std::string(counter), std::string(event), line, optional};
-    }
-
-    void add_boxes(const std::vector<Entry>& per_box) {
-        if (per_box.empty()) return;
-        const std::string_view first = per_box.front().counter;
-        for (const auto box : boxes_of(first.substr(0, first.find(':')), node_))
-            for (const auto& pattern : per_box) {
-                auto& counter = entries_.emplace_back(pattern).counter;
-                counter.replace(counter.find('#'), 1, std::to_string(box));
-            }
+        if (!optional && result_.refusal.empty()) result_.refusal = reason;
     }
 
     void add_channels(std::string_view quantity, bool optional) {
         for (std::size_t n = 0; n < channels_.size(); ++n)
-            entries_.push_back({fmt::format("{}{}", channel_counter, n),
-                                fmt::format("{}{}", channel_event, channels_[n].number), quantity, optional,
+            entries_.push_back({{++line_number_, fmt::format("{}{}", channel_counter, n),
+                                 fmt::format("{}{}", channel_event, channels_[n].number)},
+                                quantity,
+                                optional,
                                 channels_[n].doubled});
         group_.channels = Group::Channels::assumed;
     }
 
     void encode() {
-        std::string text;
-        for (const auto& entry : entries_)
-            text.append(text.empty() ? "" : ",").append(entry.event).append(":").append(entry.counter);
-        auto columns = events::encode_events(text, node_);
+        std::vector<EventLine> lines;
+        for (const auto& entry : entries_) lines.push_back(entry.line);
+        lines = for_each_box(lines, node_);
+        auto columns = encode_lines(lines, node_);
         // If no event can be counted, the optional ones stay too, so that their columns can give the reason.
         const bool any_usable = std::ranges::any_of(columns, &std::string::empty, &events::Column::problem);
         std::vector<std::string_view> incomplete;
         for (std::size_t i = 0; i < columns.size(); ++i) {
-            if (any_usable && entries_[i].optional && !columns[i].problem.empty()) {
-                incomplete.push_back(entries_[i].quantity);
-                why_lacking_.emplace(entries_[i].quantity, columns[i].problem);
-                omissions_.push_back(std::move(columns[i].problem));
+            Entry& entry = *std::ranges::find(entries_, lines[i].number, [](const Entry& e) { return e.line.number; });
+            if (any_usable && entry.optional && !columns[i].problem.empty()) {
+                incomplete.push_back(entry.quantity);
+                why_lacking_.emplace(entry.quantity, columns[i].problem);
+                result_.omissions.push_back(std::move(columns[i].problem));
                 continue;
             }
-            auto& sum = quantities_[entries_[i].quantity];
-            sum.append(sum.empty() ? "" : "+").append(entries_[i].doubled ? "2*" : "").append(entries_[i].counter);
             group_.columns.push_back(std::move(columns[i]));
+            const bool first_box = !std::exchange(entry.counted, true);
+            if (first_box) result_.lines.push_back(entry.line);
+            if (any_boxes_ && !first_box) continue;
+            auto& sum = quantities_[entry.quantity];
+            sum.append(sum.empty() ? "" : "+").append(entry.doubled ? "2*" : "");
+            sum.append(any_boxes_ ? entry.line.counter : lines[i].counter);
         }
         for (const auto quantity : incomplete) quantities_.erase(quantity);
     }
@@ -236,13 +223,16 @@ private:
 
     const Node& node_;
     ChannelChoice channels_;
+    bool any_boxes_;
     BlockFinder blocks_;
+    BuiltinGroup result_;
     Group group_;
-    std::string errors_, refusal_, cause_;
+    std::size_t line_number_ = 0;  ///< counts the lines of all blocks
+    std::string errors_, cause_;
     std::map<std::string_view, std::string> why_lacking_;                          ///< by quantity
     std::string why_undefined_ = "this release knows no such events of this CPU";  ///< for any other quantity
     std::vector<Entry> entries_;
-    std::vector<std::string> omissions_;
+    std::vector<Alias> aliases_;
     std::vector<std::pair<std::string_view, std::string_view>> definitions_;
     std::vector<MetricLine> metrics_;
     std::map<std::string_view, std::string> quantities_;
@@ -262,7 +252,11 @@ std::vector<std::string> builtin_group_names(const Family& family) {
 }
 
 BuiltinGroup builtin_group(const std::string& name, const Node& node, const ChannelChoice& channels) {
-    return GroupBuilder(node, channels).build(name);
+    return GroupBuilder(node, channels, false).build(name);
+}
+
+BuiltinGroup builtin_group_for_any_boxes(const std::string& name, const Node& node) {
+    return GroupBuilder(node, one_of_each_pair, true).build(name);
 }
 
 void refuse_group(const std::string& name, const BuiltinGroup& builtin, const Node& node) {

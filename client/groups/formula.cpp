@@ -148,6 +148,44 @@ std::optional<std::size_t> find_column(std::string_view name, std::span<const ev
     return std::nullopt;
 }
 
+/// Finds the columns of a name such as MBOX#C0, whose options may be left out.
+std::vector<std::size_t> find_boxes(std::string_view name, std::span<const events::Column> columns) {
+    std::vector<std::size_t> found;
+    const auto pattern = name.substr(0, name.find(':'));
+    const auto options = name.substr(pattern.size());
+    const std::size_t mark = pattern.find('#');
+    for (std::size_t i = 0; mark != std::string_view::npos && i < columns.size(); ++i) {
+        const auto [unit, box, counter] = split_at_box(columns[i].counter);
+        if (same_ignoring_case(unit, pattern.substr(0, mark)) &&
+            same_ignoring_case(counter, pattern.substr(mark + 1)) &&
+            (options.empty() || same_ignoring_case(columns[i].options, options)))
+            found.push_back(i);
+    }
+    return found;
+}
+
+/// Finds the columns of an event, with or without its options. Throws unless they are boxes of one unit that count
+/// alike.
+std::vector<std::size_t> find_event(std::string_view name, std::span<const events::Column> columns) {
+    std::vector<std::size_t> found;
+    const auto event = name.substr(0, name.find(':'));
+    const auto options = name.substr(event.size());
+    for (std::size_t i = 0; i < columns.size(); ++i) {
+        if (!same_ignoring_case(columns[i].event, event) ||
+            (!options.empty() && !same_ignoring_case(columns[i].options, options)))
+            continue;
+        const BoxedName own = split_at_box(columns[i].counter);
+        for (const std::size_t earlier : found) {
+            const BoxedName other = split_at_box(columns[earlier].counter);
+            if (other.unit != own.unit || other.box == own.box || columns[earlier].options != columns[i].options)
+                throw Error(EINVAL, "'{}' is ambiguous, as {} and {} count it; name a counter", name,
+                            columns[earlier].counter, columns[i].counter);
+        }
+        found.push_back(i);
+    }
+    return found;
+}
+
 struct ParsedFormula {
     std::vector<Instruction> program;
     std::vector<std::size_t> inputs;
@@ -166,7 +204,9 @@ public:
         advance();
         sum(0);
         if (token_.kind != Token::Kind::end) fail("an operator");
-        std::ranges::sort(result_.inputs);
+        auto& inputs = result_.inputs;
+        std::ranges::sort(inputs);
+        inputs.erase(std::unique(inputs.begin(), inputs.end()), inputs.end());
         return std::move(result_);
     }
 
@@ -245,31 +285,38 @@ private:
             if (function == nullptr) throw Error(EINVAL, "unknown function '{}'", first.text);
         }
         if (!take("(")) fail("a number or a name");
-        std::size_t arguments = 1;
-        sum(depth + 1);
+        std::size_t arguments = function != nullptr && function->of_list != nullptr ? list_of_boxes() : 0;
+        if (arguments == 0) sum(depth + 1);
+        arguments = std::max<std::size_t>(arguments, 1);
         for (; function != nullptr && function->of_list != nullptr && take(","); ++arguments) sum(depth + 1);
         if (!take(")")) fail("')'");
         if (function != nullptr) emit_call(function->name, arguments);
     }
 
     void emit_count(std::size_t column) {
-        if (std::ranges::count(result_.inputs, column) == 0) result_.inputs.push_back(column);
+        result_.inputs.push_back(column);
         emit({.kind = Kind::count, .column = column});
     }
 
-    /// Emits the sum of an event over all the boxes that count it. Returns false if the group has no such event.
-    bool emit_event(std::string_view name) {
-        const events::Column* first = nullptr;
-        for (std::size_t at = 0; at < columns_.size(); ++at) {
-            if (!same_ignoring_case(columns_[at].event, name)) continue;
-            if (first != nullptr && (first->options != columns_[at].options || first->scope == Scope::thread))
-                throw Error(EINVAL, "'{}' is ambiguous, as {} and {} count it; name a counter", name, first->counter,
-                            columns_[at].counter);
-            emit_count(at);
-            if (first != nullptr) emit_call("+", 2);
-            if (first == nullptr) first = &columns_[at];
+    /// Emits the sum of some columns. Returns false if there are none.
+    bool emit_sum(const std::vector<std::size_t>& columns) {
+        for (const std::size_t column : columns) {
+            emit_count(column);
+            if (column != columns.front()) emit_call("+", 2);
         }
-        return first != nullptr;
+        return !columns.empty();
+    }
+
+    /// If a name such as MBOX#C0 is a function's only argument, emits one value for each box. Returns their number.
+    std::size_t list_of_boxes() {
+        std::string_view after = rest_;
+        if (token_.kind != Token::Kind::name || next_token(after).text != ")") return 0;
+        auto boxes = find_boxes(token_.text, columns_);
+        // A box that the node lacks would be the minimum, and lower the mean.
+        std::erase_if(boxes, [&](std::size_t at) { return columns_[at].kind == events::Column::Kind::placeholder; });
+        for (const std::size_t column : boxes) emit_count(column);
+        if (!boxes.empty()) advance();
+        return boxes.size();
     }
 
     void variable(std::string_view name) {
@@ -281,7 +328,7 @@ private:
             result_.uncounted.emplace_back(name);
             return emit_constant(NAN);
         }
-        if (emit_event(name)) return;
+        if (emit_sum(find_boxes(name, columns_)) || emit_sum(find_event(name, columns_))) return;
         std::vector<std::string> names{"time"};
         for (const auto& known : node_variables) names.emplace_back(known.name);
         for (const auto& column : columns_) names.push_back(column.counter + column.options);

@@ -1,4 +1,4 @@
-// Finds groups, in this order: in a group path that the program set, built in, among the user's, among LIKWID's.
+// Finds groups, in this order: in the program's group path, among the site's, built in, among the user's and LIKWID's.
 #include "client/groups/group.hpp"
 
 #include <algorithm>
@@ -20,6 +20,7 @@
 #include "common/base/files.hpp"
 #include "common/base/folder.hpp"
 #include "common/base/text.hpp"
+#include "config.hpp"
 
 namespace pmugate::groups {
 namespace {
@@ -30,15 +31,37 @@ constexpr std::string_view group_suffix = ".txt";
 std::mutex chosen_path_mutex;
 std::string chosen_path;
 
-std::vector<std::string> first_roots() {
+using Paths = std::vector<std::string>;
+
+std::string program_path() {
     const std::scoped_lock lock(chosen_path_mutex);
-    return chosen_path.empty() ? std::vector<std::string>{} : std::vector{chosen_path};
+    return chosen_path;
 }
 
-std::vector<std::string> last_roots() {
-    std::vector<std::string> roots(std::begin(likwid_group_paths), std::end(likwid_group_paths));
-    if (const std::string home = home_folder(); !home.empty()) roots.insert(roots.begin(), home + "/.likwid/groups");
-    return roots;
+std::string in_likwid_layout(std::string_view root, const Node& node) {
+    return fmt::format("{}/{}", root, node.family->likwid_name);
+}
+
+/// The folders whose files go before the built-in groups: the program's, the environment's and the site's.
+Paths first_folders(const Node& node) {
+    Paths folders;
+    if (const std::string root = program_path(); !root.empty()) folders.push_back(in_likwid_layout(root, node));
+    const std::string roots = trusted_variable("PMUGATE_GROUP_PATH") + ":" PMUGATE_SYSCONFDIR "/pmugate/groups";
+    for (const std::string_view root : split(roots, ':')) {
+        if (root.empty()) continue;
+        folders.push_back(fmt::format("{}/{}", root, node.family->name));
+        if (node.family->name != node.family->likwid_name) folders.push_back(in_likwid_layout(root, node));
+        folders.emplace_back(root);
+    }
+    return folders;
+}
+
+Paths user_folders(const Node& node) {
+    return home_folder().empty() ? Paths{} : Paths{in_likwid_layout(home_folder() + "/.likwid/groups", node)};
+}
+
+Paths likwid_folders(const Node& node) {
+    return {in_likwid_layout(likwid_group_paths[0], node), in_likwid_layout(likwid_group_paths[1], node)};
 }
 
 bool has_group_suffix(std::string_view name) {
@@ -52,16 +75,11 @@ std::string group_name_of(std::string_view path) {
     return std::string(path);
 }
 
-/// The paths of the family's group files under each root in turn.
-std::vector<std::string> group_files(const std::vector<std::string>& roots, const Node& node) {
-    std::vector<std::string> paths;
-    for (const auto& root : roots) {
-        const auto folder = fmt::format("{}/{}/", root, node.family->likwid_name);
-        const auto known = std::ssize(paths);
-        for (const std::string& name : list_folder(folder))
-            if (has_group_suffix(name)) paths.push_back(folder + name);
-        std::sort(paths.begin() + known, paths.end());
-    }
+Paths group_files(const std::string& folder) {
+    Paths paths;
+    for (const std::string& name : list_folder(folder))
+        if (has_group_suffix(name)) paths.push_back(fmt::format("{}/{}", folder, name));
+    std::ranges::sort(paths);
     return paths;
 }
 
@@ -75,9 +93,9 @@ Group load_group_file(const std::string& path, const Node& node) {
     return group;
 }
 
-std::optional<Group> search_roots(const std::vector<std::string>& roots, std::string_view name, const Node& node) {
-    for (const auto& root : roots) {
-        const auto paths = group_files({root}, node);
+std::optional<Group> search_folders(const Paths& folders, std::string_view name, const Node& node) {
+    for (const auto& folder : folders) {
+        const auto paths = group_files(folder);
         auto found = std::ranges::find(paths, name, group_name_of);
         if (found == paths.end())
             found =
@@ -126,10 +144,12 @@ Group find_group(std::string_view text, const Node& node) {
         return load_group_file(std::string(text), node);
     if (text.find_first_of(":,") != std::string_view::npos) return custom_group(text, node);
 
-    if (auto group = search_roots(first_roots(), text, node)) return std::move(*group);
+    if (auto group = search_folders(first_folders(node), text, node)) return std::move(*group);
     auto builtin = builtin_group(upper(text), node);
+    if (!builtin.group || builtin.yields)
+        if (auto group = search_folders(user_folders(node), text, node)) return std::move(*group);
     if (builtin.group) return std::move(*builtin.group);
-    if (auto group = search_roots(last_roots(), text, node)) return std::move(*group);
+    if (auto group = search_folders(likwid_folders(node), text, node)) return std::move(*group);
     if (!builtin.refusal.empty()) refuse_group(upper(text), builtin, node);
     if (events::is_event(text, node)) return custom_group(text, node);
 
@@ -138,6 +158,15 @@ Group find_group(std::string_view text, const Node& node) {
     const auto near = suggestion(text, names);
     throw Error(EINVAL, "{} has no group or event '{}'{} 'pmugate groups' and 'pmugate events' list them",
                 node.family->title, text, near.empty() ? ";" : near);
+}
+
+std::string alias_lines(const Group& group, std::string_view prefix) {
+    std::string text;
+    for (const Metric& metric : group.metrics)
+        if (!metric.alias.empty())
+            text += fmt::format("{}ALIAS {}{} = {}\n", prefix, metric.name, metric.alias_scale == 1 ? "" : " / 100",
+                                metric.alias);
+    return text;
 }
 
 }  // namespace
@@ -165,11 +194,9 @@ Group load_named_group(std::string_view name_or_events, const Node& node) {
     std::vector<std::uint16_t> withheld;
     for (std::uint16_t unit = 0; std::cmp_less(unit, node.units.size()); ++unit)
         if (node.units[unit].withheld) withheld.push_back(unit);
-    if (withheld.empty() || !group.omissions.empty()) return group;
+    if (withheld.empty() || !group.omissions.empty() || !group.path.empty()) return group;
 
     const BuiltinGroup builtin = builtin_group(group.name, node);
-    // The group may come from a file that only has the name of a built-in one.
-    if (!builtin.group || builtin.group->description != group.description) return group;
     for (const std::uint16_t unit : withheld)
         if (std::ranges::count(builtin.omissions, events::absence_of(unit, {}, node)) != 0)
             warn_once(fmt::format("{} leaves out the rows that need the {} counters: {}", group.name,
@@ -179,23 +206,38 @@ Group load_named_group(std::string_view name_or_events, const Node& node) {
 
 std::vector<GroupListing> list_groups(const Node& node) {
     std::map<std::string, GroupListing> by_name;
-    const auto add_files = [&](const std::vector<std::string>& roots) {
-        for (const auto& path : group_files(roots, node)) {
-            const auto name = group_name_of(path);
-            if (by_name.contains(upper(name))) continue;
-            try {
-                const auto file = read_group_file(path);
-                by_name[upper(name)] = {name, file.summary, file.description};
-            } catch (const Error& error) {
-                by_name[upper(name)] = {name, fmt::format("Unusable: {}", error.what()), ""};
-            }
+    const auto add_file = [&](const std::string& path, bool is_own) {
+        const auto name = group_name_of(path);
+        const auto [entry, is_new] = by_name.try_emplace(upper(name), GroupListing{.name = name, .path = path});
+        GroupListing& listing = entry->second;
+        if (!is_new && is_own && path != listing.path) listing.hidden.push_back(path);
+        if (!is_new) return;
+        try {
+            auto file = read_group_file(path);
+            listing.summary = std::move(file.summary);
+            listing.description = std::move(file.description);
+        } catch (const Error& error) {
+            listing.summary = fmt::format("Unusable: {}", error.what());
         }
     };
-    add_files(first_roots());
-    for (const auto& name : builtin_group_names(*node.family))
-        if (const auto group = builtin_group(name, node).group; group && has_usable_event(*group))
-            by_name.try_emplace(name, GroupListing{name, group->summary, group->description});
-    add_files(last_roots());
+    const auto add_files = [&](const Paths& folders, bool are_own) {
+        for (const auto& folder : folders)
+            for (const auto& path : group_files(folder)) add_file(path, are_own);
+    };
+    add_files(first_folders(node), true);
+    std::vector<GroupListing> yielding;
+    for (const auto& name : builtin_group_names(*node.family)) {
+        const BuiltinGroup builtin = builtin_group(name, node);
+        if (!builtin.group || !has_usable_event(*builtin.group)) continue;
+        GroupListing listing{name, builtin.group->summary, builtin.group->description};
+        if (builtin.yields)
+            yielding.push_back(std::move(listing));
+        else
+            by_name.try_emplace(name, std::move(listing));
+    }
+    add_files(user_folders(node), true);
+    for (const GroupListing& listing : yielding) by_name.try_emplace(listing.name, listing);
+    add_files(likwid_folders(node), false);
 
     std::vector<GroupListing> listings;
     listings.reserve(by_name.size());
@@ -210,26 +252,26 @@ std::vector<std::string> group_names(const Node& node) {
 }
 
 std::string explain_group(const Group& group) {
-    std::string text = fmt::format("# {}\nSHORT {}\n\nEVENTSET\n", printable(group.name), group.summary);
-    if (group.channels != Group::Channels::none)
-        text += "# These channels suit a full board. Unlike the built-in group, a file is not fitted to the node's.\n";
-    std::size_t width = 0;
-    for (const auto& column : group.columns) width = std::max(width, column.counter.size() + column.options.size());
+    std::vector<EventLine> lines;
     for (const auto& column : group.columns)
-        text += fmt::format("{:{}}  {}{}\n", column.counter + column.options, width, column.event,
-                            column.problem.empty() ? "" : "  # unavailable: " + printable(column.problem));
+        lines.push_back(
+            {0, column.counter + column.options,
+             column.event + (column.problem.empty() ? "" : "  # unavailable: " + printable(column.problem))});
+    return format_group_file(group, lines, alias_lines(group, "# "));
+}
 
-    for (const auto& metric : group.metrics) width = std::max(width, metric.name.size());
-    if (!group.metrics.empty()) text += "\nMETRICS\n";
-    for (const auto& metric : group.metrics)
-        text += fmt::format("{:{}}  {}\n", metric.name, width, metric.formula.text());
-    if (!group.description.empty() && group.description != group.summary) text += "\nLONG\n" + group.description;
-    return text;
+std::string dump_group(const Group& group, const Node& node) {
+    if (!group.path.empty()) return read_file(group.path, max_group_file_size);
+    const BuiltinGroup builtin = builtin_group_for_any_boxes(group.name, node);
+    // An event string has no # to keep, and neither has a group that was fitted to the board's channels.
+    if (!builtin.group || group.channels == Group::Channels::found) return explain_group(group);
+    return format_group_file(*builtin.group, builtin.lines,
+                             (builtin.needs_no_smt ? "REQUIRE_NOHT\n" : "") + alias_lines(group, ""));
 }
 
 std::string group_path() {
-    const auto chosen = first_roots();
-    return chosen.empty() ? likwid_group_paths[0] : chosen.front();
+    const std::string chosen = program_path();
+    return chosen.empty() ? likwid_group_paths[0] : chosen;
 }
 
 void set_group_path(std::string path) {

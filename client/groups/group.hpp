@@ -49,6 +49,12 @@ struct Metric {
     std::string name;  ///< with its unit in brackets, as LIKWID has it
     Formula formula;
     Aggregation aggregation = formula.infer_aggregation(name);
+    std::string alias;  ///< LIKWID's name for it on this CPU, if that is another
+    double alias_scale =
+        1;  ///< the value under that name, over its own: 0.01 where LIKWID has a fraction for a percentage
+
+    /// The name that LIKWID's command and API give it. Their values are multiplied by `alias_scale`.
+    const std::string& likwid_name() const { return alias.empty() ? name : alias; }
 };
 
 struct Group {
@@ -57,6 +63,7 @@ struct Group {
 
     std::string name;  ///< "Custom" for an event string
     std::string summary, description;
+    std::string path;  ///< of its file, if it has one
     std::vector<events::Column> columns;
     std::vector<Metric> metrics;
     Channels channels = Channels::none;
@@ -77,14 +84,19 @@ Group load_named_group(std::string_view name_or_events, const Node& node);
 
 struct GroupListing {
     std::string name, summary, description;
+    std::string path;                 ///< of its file; empty for a built-in group
+    std::vector<std::string> hidden;  ///< the site's and the user's files of that name that come later in the search
 };
 
 /// Lists the groups that `load_group` knows on this node, sorted by name.
 std::vector<GroupListing> list_groups(const Node& node);
 std::vector<std::string> group_names(const Node& node);
 
-/// The group's summary, events, formulas and description, as a group file that people can read and change.
+/// The group's summary, events, formulas and description, as a group file in LIKWID's own syntax that people can read.
 std::string explain_group(const Group& group);
+
+/// Returns a group file that gives the same results as the group. For a built-in one, it fits any number of boxes.
+std::string dump_group(const Group& group, const Node& node);
 
 /// LIKWID's group path: a folder with one folder of group files per CPU family.
 std::string group_path();

@@ -5,6 +5,7 @@
 #include <set>
 #include <utility>
 
+#include "client/base/escape.hpp"
 #include "client/base/log.hpp"
 #include "client/events/counters.hpp"
 #include "client/groups/tokens.hpp"
@@ -49,7 +50,7 @@ GroupFile::Formula parse_metric(std::string_view line, std::size_t number) {
     return {number, std::move(name), std::string(words[first].data(), line.data() + line.size())};
 }
 
-GroupFile::Event parse_event(std::string_view line, std::size_t number) {
+EventLine parse_event(std::string_view line, std::size_t number) {
     const auto counter = next_word(line);
     const auto event = next_word(line);
     const bool listed = counter.find(',') != std::string_view::npos || event.find(',') != std::string_view::npos;
@@ -72,6 +73,8 @@ Section parse_line(std::string_view line, std::size_t number, Section section, G
         file.summary = rest;
     } else if (is("REQUIRE_NOHT")) {
         file.needs_no_smt = true;
+    } else if (section == Section::head && is("ALIAS")) {
+        file.aliases.emplace_back(number, rest);
     } else if (is("LONG")) {
         if (!rest.empty()) file.description.append(rest).append("\n");
         return Section::description;
@@ -91,18 +94,29 @@ Section parse_line(std::string_view line, std::size_t number, Section section, G
     return section;
 }
 
-std::vector<events::Column> encode_file_events(const GroupFile& file, const Node& node) {
-    const auto spelled = [](const GroupFile::Event& entry) { return entry.event + ":" + entry.counter; };
-    std::string text;
-    for (const auto& entry : file.events) text.append(text.empty() ? "" : ",").append(spelled(entry));
+/// Adds a line for each fixed counter that a formula names and the file does not. Such a counter has only one event.
+void add_fixed_counters(std::vector<EventLine>& lines, const GroupFile& file, const Node& node) {
+    constexpr std::string_view intel[] = {"INSTR_RETIRED_ANY", "CPU_CLK_UNHALTED_CORE", "CPU_CLK_UNHALTED_REF"};
+    constexpr std::string_view amd[] = {"INST_RETIRED_ANY", "ACTUAL_CPU_CLOCK", "MAX_CPU_CLOCK"};
+    for (std::size_t n = 0; n < std::size(intel); ++n) {
+        const std::string counter = fmt::format("FIXC{}", n);
+        const auto has_it = [&](const EventLine& line) { return upper(line.counter).starts_with(counter); };
+        if (std::ranges::any_of(lines, has_it)) continue;
+        const auto user = std::ranges::find_if(file.metrics, [&](const GroupFile::Formula& metric) {
+            return upper(metric.text).find(counter) != std::string::npos;
+        });
+        if (user != file.metrics.end())
+            lines.push_back({user->line, counter, std::string((node.family->vendor == Vendor::amd ? amd : intel)[n])});
+    }
+}
+
+std::vector<events::Column> encode_file_events(std::span<const EventLine> lines, const GroupFile& file,
+                                               const Node& node) {
     try {
-        // An event with no counter would spread over all boxes, and its columns would no longer match the lines.
-        auto columns = events::encode_events(text, node);
-        if (columns.size() != file.events.size()) throw Error(EINVAL, "each event needs its counter, such as MBOX0C0");
-        return columns;
+        return encode_lines(lines, node);
     } catch (const Error& error) {
-        for (const auto& entry : file.events)
-            in_context([&] { return events::encode_events(spelled(entry), node); }, "{}:{}", file.path, entry.line);
+        for (const auto& line : lines)
+            in_context([&] { return encode_lines({&line, 1}, node); }, "{}:{}", file.path, line.number);
         throw Error(error.code(), "{}: {}", file.path, error.what());
     }
 }
@@ -156,11 +170,16 @@ GroupFile parse_group_file(std::string_view text, std::string path) {
 Group resolve_group_file(const GroupFile& file, const Node& node) {
     if (file.needs_no_smt && std::cmp_less(node.count(&Cpu::core), node.cpus.size()))
         throw Error(ENOTSUP, "{} needs SMT to be off (REQUIRE_NOHT), and this node has it on", file.path);
-    Group group{.summary = file.summary, .description = file.description, .columns = encode_file_events(file, node)};
+    auto lines = for_each_box(file.events, node);
+    add_fixed_counters(lines, file, node);
+    Group group{.summary = file.summary,
+                .description = file.description,
+                .path = file.path,
+                .columns = encode_file_events(lines, file, node)};
     zero_vacant_boxes(group.columns, node);
     for (std::size_t i = 0; i < group.columns.size(); ++i)
         if (auto& problem = group.columns[i].problem; !problem.empty())
-            problem += fmt::format(" ({}:{})", file.path, file.events.at(i).line);
+            problem += fmt::format(" ({}:{})", file.path, lines[i].number);
     for (const auto& metric : file.metrics) {
         auto formula =
             in_context([&] { return Formula(metric.text, group.columns, node); }, "{}:{}", file.path, metric.line);
@@ -169,7 +188,55 @@ Group resolve_group_file(const GroupFile& file, const Node& node) {
                                   metric.line, metric.name, formula.uncounted().front()));
         group.metrics.push_back({metric.name, std::move(formula)});
     }
+    for (const auto& [line, alias] : file.aliases)
+        if (!alias.apply(group.metrics))
+            throw Error(EINVAL, "{}:{}: the file has no metric '{}'", file.path, line, alias.metric);
     return group;
+}
+
+std::string format_group_file(const Group& group, std::span<const EventLine> lines, std::string_view head) {
+    std::string text = fmt::format("# {}\nSHORT {}\n{}\nEVENTSET\n", printable(group.name), group.summary, head);
+    if (group.channels == Group::Channels::assumed)
+        text += "# These channels suit a full board. Unlike the built-in group, a file is not fitted to the node's.\n";
+    if (group.channels == Group::Channels::found)
+        text += "# These channels suit a board with memory as on this node.\n";
+    std::size_t width = 0;
+    for (const auto& line : lines) width = std::max(width, line.counter.size());
+    for (std::size_t i = 0; i < lines.size(); ++i) {
+        const auto has_boxes = [&](std::size_t at) { return lines[at].counter.find('#') != std::string::npos; };
+        if (i > 0 && has_boxes(i) && has_boxes(i - 1) && lines[i].number != lines[i - 1].number + 1) text += '\n';
+        text += fmt::format("{:{}}  {}\n", lines[i].counter, width, lines[i].event);
+    }
+
+    for (const auto& metric : group.metrics) width = std::max(width, metric.name.size());
+    if (!group.metrics.empty()) text += "\nMETRICS\n";
+    for (const auto& metric : group.metrics)
+        text += fmt::format("{:{}}  {}\n", metric.name, width, metric.formula.text());
+    if (!group.description.empty() && group.description != group.summary) text += "\nLONG\n" + group.description;
+    return text;
+}
+
+Alias::Alias(std::string_view line) {
+    constexpr std::string_view hundredth = "/ 100";
+    std::string words;
+    while (!line.empty()) words.append(next_word(line)).append(" ");
+    line = words;
+    const std::size_t equals = line.find('=');
+    metric = trim(line.substr(0, equals));
+    if (equals != std::string_view::npos) name = trim(line.substr(equals + 1));
+    if (metric.ends_with(hundredth)) {
+        metric = std::string(trim(std::string_view(metric).substr(0, metric.size() - hundredth.size())));
+        scale = 0.01;
+    }
+    if (metric.empty() || name.empty()) throw Error(EINVAL, "expected 'ALIAS METRIC = OTHER NAME'");
+}
+
+bool Alias::apply(std::vector<Metric>& metrics) const {
+    const auto found = std::ranges::find(metrics, metric, &Metric::name);
+    if (found == metrics.end()) return false;
+    found->alias = name;
+    found->alias_scale = scale;
+    return true;
 }
 
 }  // namespace pmugate::groups

@@ -3,6 +3,7 @@ groups_lib = static_library(
   'builtin.cpp',
   'channel_probe.cpp',
   'channels.cpp',
+  'event_lines.cpp',
   'formula.cpp',
   'group.cpp',
   'group_file.cpp',

@@ -10,6 +10,9 @@ bool is_blank(char letter) { return letter == ' ' || letter == '\t'; }
 bool is_digit(char letter) { return letter >= '0' && letter <= '9'; }
 char lowered(char letter) { return letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter - 'A' + 'a') : letter; }
 bool starts_name(char letter) { return letter == '_' || (lowered(letter) >= 'a' && lowered(letter) <= 'z'); }
+bool continues_name(char letter) {
+    return starts_name(letter) || is_digit(letter) || letter == ':' || letter == '=' || letter == '#' || letter == '.';
+}
 
 }  // namespace
 
@@ -20,9 +23,7 @@ Token next_token(std::string_view& rest) {
     std::size_t size = 1;
     if (starts_name(rest[0])) {
         kind = Token::Kind::name;
-        while (size < rest.size() &&
-               (starts_name(rest[size]) || is_digit(rest[size]) || rest[size] == ':' || rest[size] == '='))
-            ++size;
+        while (size < rest.size() && continues_name(rest[size])) ++size;
     } else if (is_digit(rest[0]) || (rest[0] == '.' && rest.size() > 1 && is_digit(rest[1]))) {
         kind = Token::Kind::number;
         double value = 0;
@@ -38,6 +39,14 @@ bool same_ignoring_case(std::string_view a, std::string_view b) {
     // Compares from the end, because that is where the names of counters differ.
     const auto same_letter = [](char x, char y) { return x == y || lowered(x) == lowered(y); };
     return a.size() == b.size() && std::equal(a.rbegin(), a.rend(), b.rbegin(), same_letter);
+}
+
+BoxedName split_at_box(std::string_view counter) {
+    // The box is the last number that letters follow, as in M2M1C0 and MBOX1FIX.
+    const auto last_letter = std::find_if_not(counter.rbegin(), counter.rend(), is_digit);
+    const auto end = std::find_if(last_letter, counter.rend(), is_digit);
+    const auto begin = std::find_if_not(end, counter.rend(), is_digit);
+    return {{counter.begin(), begin.base()}, {begin.base(), end.base()}, {end.base(), counter.end()}};
 }
 
 std::string_view next_word(std::string_view& rest) {

@@ -17,6 +17,12 @@ Token next_token(std::string_view& rest);
 
 bool same_ignoring_case(std::string_view a, std::string_view b);
 
+/// The parts of a counter's name: MBOX, 3 and C0. Only `counter` is set if the name has no box.
+struct BoxedName {
+    std::string_view unit, box, counter;
+};
+BoxedName split_at_box(std::string_view counter);
+
 /// Takes the first word, and the blanks after it, off `rest`.
 std::string_view next_word(std::string_view& rest);
 

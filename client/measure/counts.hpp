@@ -70,6 +70,10 @@ struct Counts {
 /// Evaluates a metric for one row. A formula that names a CPU's own counter borrows shared ones from their owners; one
 /// that names only shared counters does not, so that it too can be summed over rows.
 double metric_value(const groups::Group& group, std::size_t metric, const Counts& counts, std::size_t row);
+/// The same, in the unit that goes with the metric's `likwid_name`.
+inline double likwid_value(const groups::Group& group, std::size_t metric, const Counts& counts, std::size_t row) {
+    return group.metrics[metric].alias_scale * metric_value(group, metric, counts, row);
+}
 
 /// The results of one region tag under one group.
 struct Region {

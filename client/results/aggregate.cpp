@@ -103,7 +103,8 @@ double Aggregate::metric(std::size_t index, std::span<const double> sums, bool o
     if (domains == 0 || (own && mixed)) return not_its_own;
     if (mixed && unmarked_threads_) return unavailable;
 
-    const auto& [name, formula, aggregation] = group_.metrics[index];
+    const groups::Formula& formula = group_.metrics[index].formula;
+    const groups::Aggregation aggregation = group_.metrics[index].aggregation;
     const bool several = !mixed && domains > 1;
     // A clock or a latency is that of the average CPU or socket, over the average of their own times.
     const bool averaged = !mixed && aggregation == groups::Aggregation::mean;

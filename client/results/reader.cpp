@@ -122,6 +122,10 @@ groups::Group read_group(const JsonField& field, const Node& node) {
         }
         if (const auto declared = metric.find("aggregation"))
             group.metrics.back().aggregation = declared->named<groups::Aggregation>(aggregation_names);
+        if (const auto alias = metric.find("alias")) {
+            group.metrics.back().alias = alias->text();
+            group.metrics.back().alias_scale = metric["alias_scale"].number(0, 1);
+        }
     });
     return group;
 }

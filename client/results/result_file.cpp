@@ -28,6 +28,7 @@ std::string event_json(const events::Column& column) {
 std::string metric_json(const groups::Metric& metric) {
     JsonObject object;
     object.text("name", metric.name).text("formula", metric.formula.text());
+    if (!metric.alias.empty()) object.text("alias", metric.alias).number("alias_scale", metric.alias_scale);
     return object.text("aggregation", aggregation_names[static_cast<std::size_t>(metric.aggregation)]).close();
 }
 

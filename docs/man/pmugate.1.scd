@@ -259,10 +259,14 @@ plain or compressed with gzip. It takes *--cpu*, and:
 
 ## groups [OPTIONS] [NAME]
 
-Lists the groups, or explains a group or group file.
+Lists the groups, each with its file if it has one, or explains a group or group
+file.
 
 *-s*, *--search* _TEXT_
 	List the groups that mention _TEXT_.
+
+*--dump*
+	Write the group _NAME_ to standard output as a group file to start from.
 
 *--cpu* _FAMILY_
 	Another CPU family than this node's.
@@ -350,6 +354,10 @@ program, and still prints the results.
 *PMUGATE_SOCKET*
 	The daemon's socket, in place of _/run/pmugate/socket_.
 
+*PMUGATE_GROUP_PATH*
+	Folders of group files, separated by colons. They are searched before the
+	site's, and have the same layout.
+
 *PMUGATE_NODE_NAME*
 	The node's name in results, in place of the host name.
 
@@ -378,6 +386,13 @@ program, and still prints the results.
 	If set, tables have no colour on a terminal either.
 
 # FILES
+
+_/etc/pmugate/groups/FAMILY/NAME.txt_, _/etc/pmugate/groups/NAME.txt_
+	The site's groups, for one CPU family or for all, under the installation
+	prefix unless that is _/usr_. They go before the built-in ones.
+
+_~/.likwid/groups/CPU/NAME.txt_
+	The user's groups, where _CPU_ is LIKWID's name for the family.
 
 _~/.cache/pmugate/roofs-HOST-HASH_
 	The roofs that *peaks* has measured on one node. *XDG_CACHE_HOME* replaces

@@ -59,7 +59,7 @@ double result_of(int group, int event, int thread, bool last) {
 double metric_of(int group, int metric, int thread, bool last) {
     return guarded(not_a_number, [&] {
         const groups::Group& chosen = group_at(group);
-        return measure::metric_value(chosen, index_below(chosen.metrics.size(), metric, "metric"),
+        return measure::likwid_value(chosen, index_below(chosen.metrics.size(), metric, "metric"),
                                      counts_of(group, last), row_of(thread));
     });
 }
@@ -251,7 +251,7 @@ char* perfmon_getCounterName(int group, int event) {
 char* perfmon_getMetricName(int group, int metric) {
     return name_from([&] {
         const auto& metrics = group_at(group).metrics;
-        return metrics[index_below(metrics.size(), metric, "metric")].name;
+        return metrics[index_below(metrics.size(), metric, "metric")].likwid_name();
     });
 }
 

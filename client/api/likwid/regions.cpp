@@ -126,7 +126,7 @@ double perfmon_getMetricOfRegionThread(int region, int metric, int thread) {
         ReadRegion& read = region_at(region);
         const groups::Group& group = group_of(read.region);
         if (!std::exchange(read.has_owners, true)) read.region.counts.assign_owners(current_node());
-        return measure::metric_value(group, index_below(group.metrics.size(), metric, "metric"), read.region.counts,
+        return measure::likwid_value(group, index_below(group.metrics.size(), metric, "metric"), read.region.counts,
                                      row_at(read, thread));
     });
 }

@@ -39,27 +39,37 @@ int keep_error(const std::exception& failure) noexcept {
 /// As `status`, but a failure is kept for the caller, which throws it as an exception of its own.
 int attempt(const auto& body) { return status(body, keep_error); }
 
+struct NamedFigures {
+    std::vector<std::size_t> figures;
+    double scale = 1;
+};
+
 /// Finds a metric, event or counter by name, as indexes into `Figures`. An event that several boxes count, as memory
 /// channels do, has an index for each.
-std::vector<std::size_t> figures_named(const groups::Group& group, std::string_view name) {
+NamedFigures figures_named(const groups::Group& group, std::string_view name) {
     const std::string wanted = upper(trim(name));
     std::vector<std::size_t> exact, bare;
     for (std::size_t i = 0; i < group.metrics.size(); ++i) {
-        if (upper(group.metrics[i].name) == wanted) return {results::first_metric_figure + i};
+        if (upper(group.metrics[i].name) == wanted) return {{results::first_metric_figure + i}};
         if (upper(results::split_unit(group.metrics[i].name).name) == wanted)
             bare.push_back(results::first_metric_figure + i);
     }
     for (std::size_t i = 0; i < group.columns.size(); ++i) {
         const events::Column& column = group.columns[i];
-        if (upper(column.counter) == wanted) return {results::first_event_figure(group) + i};
+        if (upper(column.counter) == wanted) return {{results::first_event_figure(group) + i}};
         if (upper(column.event + column.options) == wanted) exact.push_back(i);
     }
     // The same event twice on a core is one count, not two.
     if (exact.size() > 1 && group.columns[exact[0]].scope == Scope::thread) exact = {exact[0]};
     for (std::size_t& column : exact) column += results::first_event_figure(group);
-    if (!exact.empty()) return exact;
-    if (bare.size() == 1) return bare;
+    if (!exact.empty()) return {exact};
+    if (bare.size() == 1) return {bare};
     if (!bare.empty()) throw Error(EINVAL, "{} has several metrics called '{}'; add the unit", group.name, name);
+    for (std::size_t i = 0; i < group.metrics.size(); ++i) {
+        const std::string alias = upper(group.metrics[i].alias);
+        if (!alias.empty() && (alias == wanted || results::split_unit(alias).name == wanted))
+            return {{results::first_metric_figure + i}, group.metrics[i].alias_scale};
+    }
 
     std::vector<std::string> names;
     for (const groups::Metric& metric : group.metrics) names.push_back(metric.name);
@@ -69,12 +79,12 @@ std::vector<std::size_t> figures_named(const groups::Group& group, std::string_v
 
 double value_named(const pmugate_measurement& handle, const measure::Counts& counts, std::string_view name, int cpu) {
     const groups::Group& group = handle.group();
-    const auto figures = figures_named(group, name);
+    const auto [figures, scale] = figures_named(group, name);
     double sum = 0;
     if (cpu == PMUGATE_ALL_CPUS) {
         const results::Figures total = results::Aggregate(group).total(counts);
         for (const std::size_t figure : figures) sum += total.empty() ? not_a_number : total[figure];
-        return sum;
+        return scale * sum;
     }
     const auto& cpus = handle.measurement.cpus();
     const auto row = static_cast<std::size_t>(std::ranges::find(cpus, cpu) - cpus.begin());
@@ -84,7 +94,7 @@ double value_named(const pmugate_measurement& handle, const measure::Counts& cou
         sum += figure < results::first_event_figure(group)
                    ? measure::metric_value(group, figure - results::first_metric_figure, counts, row)
                    : counts.of(row)[figure - results::first_event_figure(group)];
-    return sum;
+    return scale * sum;
 }
 
 template <markers::Coverage Least>

@@ -1,5 +1,6 @@
 #include <cmath>
 #include <filesystem>
+#include <map>
 #include <random>
 
 #include "client/base/write_file.hpp"
@@ -54,6 +55,7 @@ public:
     Folders(const Folders&) = delete;
     ~Folders() {
         groups::set_group_path("");
+        unsetenv("PMUGATE_GROUP_PATH");
         setenv("HOME", "/nonexistent", 1);
         std::filesystem::remove_all(root_);
     }
@@ -110,7 +112,10 @@ TEST_CASE("a faulty group file is refused with file, line and cause") {
         {"EVENTSET\n\nPMC0\n", "G.txt:3: expected one counter and one event"},
         {"EVENTSET\nPMC0 A B\n", "G.txt:2: expected one counter and one event"},
         {"EVENTSET\nPMC0 A,B\n", "G.txt:2: expected one counter and one event"},
-        {"EVENTSET\nEDGEDETECT CAS_COUNT_RD\n", "G.txt: each event needs its counter"},
+        {"EVENTSET\nEDGEDETECT CAS_COUNT_RD\n", "G.txt:2: each event needs its counter"},
+        {"ALIAS Rate\n" + events, "G.txt:1: expected 'ALIAS METRIC = OTHER NAME'"},
+        {"ALIAS Rate = Speed\n" + events, "G.txt:1: the file has no metric 'Rate'"},
+        {events + "METRICS\nRate MBOX#C0\n", "G.txt:4: unknown name 'MBOX#C0'"},
         {events + "METRICS\nPMC0 / time\n", "G.txt:4: a metric needs a name"},
         {events + "METRICS\nRate PMC0/tim\n", "G.txt:4: unknown name 'tim'"},
         {events + "METRICS\nRate PMC0 / tim + PMC0\n", "G.txt:4: unknown name 'tim'"},
@@ -145,12 +150,104 @@ TEST_CASE("the explanation of any built-in group is a group file with the same e
     }
 }
 
+TEST_CASE("the dump of any built-in group loads back as that group, also on a node with other boxes") {
+    const auto event = [](const events::Column& column) {
+        return std::tie(column.counter, column.options, column.event, column.request, column.kind, column.problem);
+    };
+    std::mt19937 random(5);
+    for (const Family* family : families()) {
+        const Node full = node_of(family->name);
+        Node node = full;
+        for (UnitPresence& unit : node.units) {
+            if (unit.boxes.size() < 2) continue;
+            std::ranges::shuffle(unit.boxes, random);
+            unit.boxes.resize(1 + random() % std::min<std::size_t>(unit.boxes.size(), 5));
+            std::ranges::sort(unit.boxes);
+        }
+        for (const std::string& name : groups::builtin_group_names(*family)) {
+            const auto builtin = groups::builtin_group(name, node).group;
+            if (!builtin || !groups::has_usable_event(*builtin)) continue;
+            const std::string text = groups::dump_group(*builtin, full);
+            INFO(family->name << '\n' << text);
+            const groups::Group copy = group_of(text, node);
+            REQUIRE(std::ranges::equal(copy.columns, builtin->columns, {}, event, event));
+            CHECK(std::tie(copy.summary, copy.description) == std::tie(builtin->summary, builtin->description));
+            std::vector<double> counts;
+            while (counts.size() < copy.columns.size()) counts.push_back(static_cast<double>(1 + random() % 1000));
+            const auto metric = [&](const groups::Metric& each) {
+                return std::tuple(each.name, each.alias, each.alias_scale, each.aggregation,
+                                  each.formula.evaluate(counts, 2));
+            };
+            CHECK(std::ranges::equal(copy.metrics, builtin->metrics, {}, metric, metric));
+        }
+    }
+}
+
+TEST_CASE("a # stands for each box: a sum in a formula, and a list as a function's only argument") {
+    Node node = node_of("clx");
+    unit_with("MBOX#C0", node).boxes = {0, 2, 5};
+    const std::string events = "EVENTSET\nmbox#c0 CAS_COUNT_RD\nMBOX#C1:EDGEDETECT UNC_M_CAS_COUNT.WR\nMETRICS\nValue ";
+    const auto [formula, value] = GENERATE(table<std::string, double>({
+        {"MBOX#C0", 7},
+        {"2*mbox#c1", 140},
+        {"MBOX#C1:EDGEDETECT-MBOX2C1", 50},
+        {"UNC_M_CAS_COUNT.WR:EDGEDETECT", 70},
+        {"sum(MBOX#C0)", 7},
+        {"max(MBOX#C0)/min( MBOX#C1 )", 0.4},
+        {"median(MBOX#C1)", 20},
+        {"max(MBOX#C0,5)", 7},
+        {"max(CAS_COUNT_RD)", 7},
+        {"abs(MBOX#C0)", 7},
+    }));
+    const groups::Group group = group_of(events + formula, node);
+    REQUIRE(group.columns.size() == 6);
+    CHECK(group.columns[3].counter == "MBOX2C1");
+    CHECK(group.metrics.at(0).formula.evaluate(std::array{1.0, 10.0, 2.0, 20.0, 4.0, 40.0}, 1) == value);
+}
+
+TEST_CASE("a box that the node lacks is in no list") {
+    Node node = node_of("clx");
+    unit_with("MBOX#C0", node).boxes = {0};
+    const auto group = group_of("EVENTSET\nMBOX0C0 CAS_COUNT_RD\nMBOX1C0 CAS_COUNT_RD\nMETRICS\nA min(MBOX#C0)", node);
+    CHECK(group.metrics.at(0).formula.evaluate(std::array{3.0, 0.0}, 1) == 3);
+}
+
+TEST_CASE("a fixed counter that only a formula names is counted") {
+    const auto group = group_of("EVENTSET\nPMC0 RETIRED_UOPS\nMETRICS\nCPI FIXC1/fixc0", node_of("zen4"));
+    REQUIRE(group.columns.size() == 3);
+    CHECK(group.columns[1].event == "INST_RETIRED_ANY");
+    CHECK(group.columns[2].event == "ACTUAL_CPU_CLOCK");
+    CHECK(group.metrics.at(0).formula.evaluate(std::array{1.0, 4.0, 2.0}, 1) == 0.5);
+}
+
+TEST_CASE("each kind of core counts the first alternative that it has") {
+    const Node node = node_of("adl");
+    const auto controls = [&](const std::string& event) {
+        const events::Column column = group_of("EVENTSET\nPMC0 " + event, node).columns.at(0);
+        CHECK(column.event == event);
+        std::map<CoreKind, std::uint64_t> found;
+        for (const EventEncoding& encoding : column.request)
+            CHECK(found.emplace(node.family->units[encoding.unit].core_kind, encoding.control & 0xFF00FFFF).second);
+        return found;
+    };
+    using enum CoreKind;
+    CHECK(controls("L1D_REPLACEMENT/ICACHE_MISSES") ==
+          std::map<CoreKind, std::uint64_t>{{performance, 0x0151}, {efficiency, 0x0280}});
+    CHECK(controls("ICACHE_MISSES/0") ==
+          std::map<CoreKind, std::uint64_t>{{performance, 0xFF0000C4}, {efficiency, 0x0280}});
+    CHECK(controls("LONGEST_LAT_CACHE_MISS/0") ==
+          std::map<CoreKind, std::uint64_t>{{performance, 0x412E}, {efficiency, 0x412E}});
+    CHECK_THAT(group_of("EVENTSET\nPMC0 L1D_REPLACEMENT/ICACHE_MISES/0", node).columns.at(0).problem,
+               Contains("no event ICACHE_MISES"));
+}
+
 TEST_CASE("an event's name in a formula is its sum over the boxes") {
     const std::string events = "EVENTSET\nMBOX0C0 CAS_COUNT_RD\nMBOX0C1 CAS_COUNT_WR\nMBOX1C0 CAS_COUNT_RD\n";
     const groups::Group group = group_of(events + "METRICS\nBytes 64*CAS_COUNT_RD-cas_count_wr");
     CHECK(group.metrics.at(0).formula.evaluate(std::vector{1.0, 20.0, 2.0}, 1) == 172);
-    CHECK_THROWS_WITH(group_of(events + "MBOX2C0:EDGEDETECT CAS_COUNT_RD\nMETRICS\nBytes CAS_COUNT_RD"),
-                      Contains("'CAS_COUNT_RD' is ambiguous"));
+    for (const char* counter : {"MBOX2C0:EDGEDETECT", "MBOX1C1", "CBOX0C0"})
+        CHECK_THROWS_WITH(group_of(events + counter + " CAS_COUNT_RD\nMETRICS\nBytes CAS_COUNT_RD"),
+                          Contains("'CAS_COUNT_RD' is ambiguous"));
 }
 
 TEST_CASE("REQUIRE_NOHT refuses a node with SMT") {
@@ -206,6 +303,25 @@ TEST_CASE("groups are found in the chosen path, built in, then in the user's fol
 
     replace_file(folders.root() + "/site/CLX/BAD.txt", "nonsense");
     CHECK_THAT(listed("BAD"), Contains("BAD.txt:1"));
+}
+
+TEST_CASE("a site's folder goes before the built-in groups, and its folder for the family first") {
+    const Folders folders;
+    const Node node = node_of("clx");
+    setenv("PMUGATE_GROUP_PATH", (":" + folders.root() + "/a::" + folders.root() + "/b").c_str(), 1);
+    std::vector<std::string> hidden;
+    for (const char* folder : {".likwid/groups/CLX", "b/clx", "a", "a/CLX", "a/clx"}) {
+        const std::string path = folders.write(folder + std::string("/BRANCH.txt"), folder);
+        const bool is_users = hidden.empty();
+        if (is_users) hidden.push_back(path);
+        const auto listings = groups::list_groups(node);
+        const auto& listing = *std::ranges::find(listings, "BRANCH", &groups::GroupListing::name);
+        CHECK(listing.path == (is_users ? "" : path));
+        CHECK(listing.hidden == hidden);
+        CHECK(groups::load_group("branch", node).path == listing.path);
+        if (!is_users) hidden.insert(hidden.begin(), path);
+    }
+    CHECK(groups::load_group("BRANCH", node_of("skx")).summary == "a");
 }
 
 TEST_CASE("a user's file gives a family a group that it lacks") {
