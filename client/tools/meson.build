@@ -3,7 +3,9 @@ bin_to_libraries = run_command(
   check: true,
 ).stdout().strip()
 
-# These are preloaded into programs that were built without any sanitizer.
+# These are preloaded into programs that were built without any sanitizer, and may have no C++ library or another one.
+# Newer Mesons and some distributions turn on that library's assertions, which would need it.
+preload_args = ['-fno-exceptions', '-fno-sanitize=all', '-U_GLIBCXX_ASSERTIONS']
 preloaded = {
   'pmugate-hold': ['preload/hold.cpp'],
   'pmugate-pin': ['../launch/cpu_table.cpp', 'preload/pin.cpp', 'preload/placement.cpp'],
@@ -12,7 +14,7 @@ foreach name, sources : preloaded
   shared_library(
     name,
     sources,
-    cpp_args: ['-fno-exceptions', '-fno-sanitize=all'],
+    cpp_args: preload_args,
     link_args: '-fno-sanitize=all',
     include_directories: include_directories('../..'),
     override_options: ['b_sanitize=none'],

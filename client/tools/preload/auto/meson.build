@@ -11,7 +11,7 @@ shared_library(
   'sites.cpp',
   'teams.cpp',
   'thread_calls.cpp',
-  cpp_args: ['-fno-exceptions', '-fno-sanitize=all', '-fno-optimize-sibling-calls', '-fasynchronous-unwind-tables', '-fno-lto'],
+  cpp_args: preload_args + ['-fno-optimize-sibling-calls', '-fasynchronous-unwind-tables', '-fno-lto'],
   link_args: ['-fno-sanitize=all', '-static-libgcc', '-Wl,-z,nodelete'],
   include_directories: include_directories('../../../..'),
   dependencies: [dependency('dl'), dependency('threads')],
