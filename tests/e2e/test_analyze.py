@@ -10,7 +10,7 @@ import pytest
 import result_files
 from pytest import approx
 from result_files import group, result, save, table
-from test_clusters import MPIRUN, UNCHECKED, ranks  # noqa: F401
+from test_clusters import ranks, run_as_ranks  # noqa: F401
 
 ZEN4_RUNS = 7
 COUNTED = ["-C", "0", "--no-regions"]
@@ -240,12 +240,9 @@ def test_software_events_give_the_tree_the_time_and_the_imbalance(compile_progra
 
 def test_under_mpirun_it_runs_once_and_rank_0_shows_the_job(simulator, ranks, tmp_path):  # noqa: F811
     node = simulator(cpu="zen4", free_run=True)
-    command = []
-    for rank in range(2):
-        command += [":", "-n", "1", "env", *(f"{name}={value}" for name, value in node.env.items())]
-        command += ["taskset", "-c", rank, harness.PMUGATE, "analyze", "--json", "job.json", ranks]
-    done = harness.run(*MPIRUN, "--bind-to", "none", *command[1:], cwd=tmp_path,
-                       env=UNCHECKED | {"NO_COLOR": 1})
+    settings = [f"{name}={value}" for name, value in node.env.items()]
+    analyze = [harness.PMUGATE, "analyze", "--json", "job.json", ranks]
+    done = run_as_ranks([["env", *settings, "taskset", "-c", rank, *analyze] for rank in range(2)], tmp_path)
     assert done.stdout.count("worker on") == 2 and done.stderr.count("1 run, in which") == 1
     assert done.stdout.count("1 node, 2 ranks") == 1 and "Missing" not in done.stdout
 

@@ -1,6 +1,7 @@
 """`pmugate stat` as a rank: under Open MPI, under Slurm, and with the variables of other launchers."""
 import json
 import os
+import shlex
 import shutil
 import sys
 import time
@@ -10,11 +11,20 @@ import pytest
 import harness
 from launching import INSTRUCTIONS, PERFCTR, STAT, counts, records
 
-# The ranks talk through shared memory, and with mpirun over the loopback device.
+# The ranks talk through shared memory. Open MPI 4 must be told to need neither ssh nor a network; 5 refuses that.
+IS_OPEN_MPI_4 = shutil.which("mpirun") and ") 4." in harness.run("mpirun", "--version").stdout
+ONE_HOST = ("--mca", "oob_tcp_if_include", "lo", "--mca", "plm", "isolated") if IS_OPEN_MPI_4 else ()
 MPIRUN = ("mpirun", "--allow-run-as-root", "--oversubscribe", "--mca", "pml", "ob1", "--mca", "btl", "self,vader",
-          "--mca", "oob_tcp_if_include", "lo", "--mca", "plm", "isolated", "--mca", "mpi_yield_when_idle", "1")
+          *ONE_HOST, "--mca", "mpi_yield_when_idle", "1")
 # Open MPI keeps memory to the end, and is not built for ThreadSanitizer.
 UNCHECKED = {"LSAN_OPTIONS": "detect_leaks=0", "TSAN_OPTIONS": "report_bugs=0"}
+
+
+def run_as_ranks(commands, cwd):
+    """Runs each command as one rank of a job. A shell picks it, as Open MPI 5.0.7 crashes on `mpirun A : B`."""
+    cases = "".join(f"{rank}) exec {shlex.join(map(str, words))};; " for rank, words in enumerate(commands))
+    return harness.run(*MPIRUN, "--bind-to", "none", "-n", len(commands), "sh", "-c",
+                       f"case $OMPI_COMM_WORLD_RANK in {cases}esac", cwd=cwd, env=UNCHECKED | {"NO_COLOR": 1})
 
 
 @pytest.fixture(scope="module")
@@ -36,12 +46,12 @@ def merged(folder, name, level):
 
 def test_four_ranks_on_two_nodes_merge_to_the_known_counts(simulator, ranks, tmp_path):
     nodes = [simulator(cores=2), simulator(cores=2)]
-    command = []
+    commands = []
     for rank in range(4):
         settings = [f"{name}={value}" for name, value in nodes[rank // 2].env.items()]
-        command += [":", "-n", "1", "env", *settings, f"PMUGATE_NODE_NAME=node{rank // 2}", "taskset", "-c", rank % 2]
-        command += [*STAT, "-g", "MEM_DP", "-m", ranks]
-    done = harness.run(*MPIRUN, "--bind-to", "none", *command[1:], cwd=tmp_path, env=UNCHECKED)
+        commands.append(["env", *settings, f"PMUGATE_NODE_NAME=node{rank // 2}", "taskset", "-c", rank % 2,
+                         *STAT, "-g", "MEM_DP", "-m", ranks])
+    done = run_as_ranks(commands, tmp_path)
 
     folder, = tmp_path.iterdir()
     assert sorted(path.name for path in folder.iterdir()) == [f"rank-{rank}.json" for rank in range(4)]
@@ -61,11 +71,11 @@ def test_four_ranks_on_two_nodes_merge_to_the_known_counts(simulator, ranks, tmp
 @pytest.mark.usefixtures("ranks")
 def test_each_rank_measures_what_mpirun_bound_it_to(simulator, tmp_path):
     node = simulator(cores=os.cpu_count())
-    probe = "import os; print(*os.sched_getaffinity(0))"
-    node.run(*MPIRUN, "--output-filename", tmp_path / "said", "-n", "2", "--bind-to", "hwthread:overload-allowed",
-             *STAT, "--json", tmp_path / "job", sys.executable, "-c", probe, env={"LD_PRELOAD": ""})
+    probe = "import os; print(*os.sched_getaffinity(0), file=open(os.environ['OMPI_COMM_WORLD_RANK'], 'w'), flush=True)"
+    node.run(*MPIRUN, "-n", "2", "--bind-to", "hwthread:overload-allowed",
+             *STAT, "--json", tmp_path / "job", sys.executable, "-c", probe, cwd=tmp_path, env={"LD_PRELOAD": ""})
     for rank in range(2):
-        said, = (tmp_path / "said").glob(f"*/rank.{rank}/stdout")
+        said = tmp_path / str(rank)
         result = json.loads((tmp_path / f"job/rank-{rank}.json").read_text())
         assert [cpu["id"] for cpu in result["cpus"]] == [int(said.read_text())]
         assert (result["job"]["rank"], result["job"]["ranks"]) == (rank, 2)
