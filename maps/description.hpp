@@ -5,6 +5,7 @@
 // numbered boxes. Every address is an offset from the box's base, which is 0 for MSRs that exist only once.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <span>
@@ -34,7 +35,25 @@ enum class Reading : std::uint8_t {
 };
 
 /// Hybrid CPUs have a unit per kind of core.
-enum class CoreKind : std::uint8_t { any, performance, efficiency };
+enum class CoreKind : std::uint8_t { any, performance, efficiency, low_power };
+
+struct CoreKindNames {
+    CoreKind kind;
+    std::string_view name;      ///< in options and messages
+    std::string_view label;     ///< in tables
+    std::string_view suffix;    ///< after a family's name in the event tables
+    std::string_view perf_pmu;  ///< the kernel's name for the counters of such cores
+};
+inline constexpr auto core_kinds = std::to_array<CoreKindNames>({
+    {CoreKind::any, "any", "", "", "cpu"},
+    {CoreKind::performance, "performance", "P-core", ".p", "cpu_core"},
+    {CoreKind::efficiency, "efficiency", "E-core", ".e", "cpu_atom"},
+    {CoreKind::low_power, "low-power", "LP E-core", ".l", "cpu_lowpower"},
+});
+/// A kind that only a later release knows gets the names of `any`.
+constexpr const CoreKindNames& names_of(CoreKind kind) {
+    return core_kinds[kind <= core_kinds.back().kind ? static_cast<std::size_t>(kind) : 0];
+}
 
 inline constexpr std::uint32_t no_register = UINT32_MAX;
 inline constexpr std::size_t max_filters = 2;
@@ -163,6 +182,13 @@ struct Family {
     /// What the heading of Intel's event lists says of this CPU and no other; alternatives are joined by `|`.
     std::string_view list_heading = {};
 };
+
+/// Whether the family has a unit of its own for this kind of core. A hybrid one has some for `performance`.
+constexpr bool has_kind(const Family& family, CoreKind kind) {
+    for (const Unit& unit : family.units)
+        if (unit.core_kind == kind) return true;
+    return false;
+}
 
 /// Every description, the generic ones ("intel", "amd", "generic") last.
 std::span<const Family* const> families();

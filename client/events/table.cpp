@@ -30,10 +30,6 @@ std::string_view take(std::string_view& text, char separator) {
     return taken;
 }
 
-std::string_view kind_suffix(CoreKind kind) {
-    return kind == CoreKind::performance ? ".p" : kind == CoreKind::efficiency ? ".e" : "";
-}
-
 /// Returns the kind of core for which a line's list of families names `family`, or nothing if it does not.
 std::optional<CoreKind> listed_kind(std::string_view list, std::string_view family) {
     std::optional<CoreKind> found;
@@ -41,8 +37,8 @@ std::optional<CoreKind> listed_kind(std::string_view list, std::string_view fami
         const std::string_view entry = take(list, ',');
         if (entry == "*") return CoreKind::any;
         if (!entry.starts_with(family)) continue;
-        for (const CoreKind kind : {CoreKind::any, CoreKind::performance, CoreKind::efficiency})
-            if (entry.substr(family.size()) == kind_suffix(kind)) found = found ? CoreKind::any : kind;
+        for (const CoreKindNames& each : core_kinds)
+            if (entry.substr(family.size()) == each.suffix) found = found ? CoreKind::any : each.kind;
     }
     return found;
 }
@@ -78,7 +74,7 @@ void read_attribute_word(std::string_view word, Event& event) {
 
 std::string record_of(const Event& event, std::string_view family) {
     std::string text =
-        fmt::format("{}{} {} {} {} {:x} {:x}", family, kind_suffix(event.core_kind), event.name,
+        fmt::format("{}{} {} {} {} {:x} {:x}", family, names_of(event.core_kind).suffix, event.name,
                     event.vendor_name.empty() ? "-" : event.vendor_name, event.unit, event.code, event.umask);
     const auto add = [&](std::string_view name, std::optional<std::uint64_t> value) {
         if (value) text += fmt::format(" {}={:x}", name, *value);

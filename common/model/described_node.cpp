@@ -10,10 +10,13 @@ Node described_node(const Family& family) {
     node.identity.vendor = family.vendor;
     node.brand = family.title;
     node.family = &family;
-    node.cpus = {Cpu{}};
+    // A hybrid family gets a CPU of each kind.
+    for (const CoreKindNames& each : core_kinds) {
+        const auto id = static_cast<int>(node.cpus.size());
+        if (each.kind == CoreKind::any ? !has_kind(family, CoreKind::performance) : has_kind(family, each.kind))
+            node.cpus.push_back({.id = id, .core = id, .kind = each.kind});
+    }
     for (const Unit& unit : family.units) {
-        if (unit.core_kind != CoreKind::any)
-            node.cpus = {{.kind = CoreKind::performance}, {.id = 1, .core = 1, .kind = CoreKind::efficiency}};
         UnitPresence& presence = node.units.emplace_back();
         presence.counters = static_cast<std::uint32_t>((std::uint64_t{1} << unit.counters.size()) - 1);
         presence.boxes.resize(unit.boxes);

@@ -36,8 +36,6 @@ std::string missing_pmu(std::string_view name) {
         name, module);
 }
 
-constexpr std::string_view hybrid_pmu(CoreKind kind) { return kind == CoreKind::efficiency ? "cpu_atom" : "cpu_core"; }
-
 /// Returns the kernel's number for a memory-mapped box. It orders them by controller and address.
 std::size_t kernel_box_number(const Unit& unit, std::size_t box) {
     const auto boxes = unit.probe->window_boxes;
@@ -49,10 +47,10 @@ std::size_t kernel_box_number(const Unit& unit, std::size_t box) {
 }  // namespace
 
 PmuCatalog::PmuCatalog(Node identified, const std::string& devices) : PmuTable(std::move(identified)), pmus_(devices) {
-    for (const CoreKind kind : {CoreKind::performance, CoreKind::efficiency})
-        if (const PerfPmu* pmu = pmus_.find(std::string(hybrid_pmu(kind))))
+    for (const CoreKindNames& each : std::span(core_kinds).subspan(1))
+        if (const PerfPmu* pmu = pmus_.find(std::string(each.perf_pmu)))
             for (Cpu& cpu : node_.cpus)
-                if (std::ranges::binary_search(pmu->cpus, cpu.id)) cpu.kind = kind;
+                if (std::ranges::binary_search(pmu->cpus, cpu.id)) cpu.kind = each.kind;
     while (const PerfPmu* pmu = pmus_.find(fmt::format("amd_umc_{}", controllers.size()))) controllers.push_back(pmu);
 
     std::set kinds{CoreKind::any};
@@ -74,7 +72,7 @@ const PerfPmu* PmuCatalog::find_pmu(const Unit& unit, std::string_view name, std
     if (name.empty()) return nullptr;
     // A hybrid CPU may have no description, and a described one may have cores of one kind only.
     if (name.starts_with("cpu")) {
-        const PerfPmu* own = pmus_.find(std::string(hybrid_pmu(kind)));
+        const PerfPmu* own = pmus_.find(std::string(names_of(kind).perf_pmu));
         return own != nullptr ? own : pmus_.find("cpu");
     }
     if (name == "amd_umc") {

@@ -14,8 +14,8 @@ namespace {
 /// Leaves out the PMUs that trace or sample (intel_pt, intel_bts, ibs_op), those of the kernel's own software, probes
 /// and breakpoints, and those of devices.
 bool only_counts(std::string_view pmu) {
-    constexpr std::string_view names[] = {"cpu",        "cpu_core",    "cpu_atom",   "msr",    "power",
-                                          "power_core", "cstate_core", "cstate_pkg", "amd_l3", "amd_df"};
+    constexpr std::string_view names[] = {"cpu",        "cpu_core",    "cpu_atom",   "cpu_lowpower", "msr",   "power",
+                                          "power_core", "cstate_core", "cstate_pkg", "amd_l3",       "amd_df"};
     return std::ranges::count(names, pmu) != 0 || pmu.starts_with("uncore_") || pmu.starts_with("amd_umc_");
 }
 

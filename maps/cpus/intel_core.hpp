@@ -12,8 +12,10 @@ inline constexpr Condition has_pmu{{HardwareField::eax, 0xA, bits(7, 0)}, 2, no_
 
 // General counters
 
-inline constexpr auto core_counters =
-    counter_row({"PMC0", "PMC1", "PMC2", "PMC3", "PMC4", "PMC5", "PMC6", "PMC7"}, {0xC1}, {0x186}, true);
+/// From version 6 on, Linux reaches these registers through aliases from 0x1900 up. Its use of them shows here too.
+inline constexpr auto ten_core_counters = counter_row(
+    {"PMC0", "PMC1", "PMC2", "PMC3", "PMC4", "PMC5", "PMC6", "PMC7", "PMC8", "PMC9"}, {0xC1}, {0x186}, true);
+inline constexpr auto core_counters = std::span(ten_core_counters).first(8);
 inline constexpr ProbeSpec core_probe{
     .confirmed_by = "Linux", .conditions = {has_pmu}, .counter_count = {HardwareField::eax, 0xA, bits(15, 8)}};
 
@@ -53,6 +55,27 @@ inline constexpr auto offcore = std::to_array<Filter>({{0x1A6, Valid}, {0x1A7, V
 
 constexpr Unit core(std::span<const Filter> filters) {
     return filtered(architectural_core, filters, std::span(core_options).first(7));
+}
+
+/// The options of a core whose offcore responses go on above bit 37.
+inline constexpr auto long_response_options = std::to_array<OptionField>({
+    core_options[0],
+    core_options[1],
+    core_options[2],
+    core_options[3],
+    core_options[4],
+    core_options[5],
+    {Option::match1, bits(51, 16), 0},
+});
+
+/// Also Skymont's and Darkmont's. Their fixed counters 4 to 6 are left to the kernel: general ones count the same.
+inline constexpr Unit crestmont_core = filtered(architectural_core, offcore<0xF'F3FF'FFFF'FFFF>, long_response_options);
+
+/// Continues the unit mask in bits 47 to 40.
+constexpr Unit with_second_umask(Unit unit) {
+    unit.control.allowed |= bits(47, 40);
+    unit.control.umask |= bits(47, 40);
+    return unit;
 }
 
 /// Linux lets any user set the two TSX filters. Where TSX is fused off, the write faults and the event is refused.
@@ -119,7 +142,7 @@ inline constexpr std::array topdown_counters{
     topdown_counter("TMA6", bits(55, 48), "topdown-fetch-lat"),
     topdown_counter("TMA7", bits(63, 56), "topdown-mem-bound"),
 };
-/// Bit 15 of PERF_CAPABILITIES announces the metrics register, but Raptor Lake lacks it by erratum RPL018. So bit 14
+/// Bit 15 of PERF_CAPABILITIES announces the metrics register, but Raptor Lake and Meteor Lake lack it. So bit 14
 /// will do too, which all these cores have and most guests lack; the register must then answer a read.
 inline constexpr ProbeSpec topdown_probe{
     .confirmed_by = "Linux",

@@ -5,12 +5,16 @@
 
 namespace pmugate::cpus::intel::skl {
 
+inline constexpr Condition window_is_on{
+    {HardwareField::pci, 0x48, bit(0)}, 1, "firmware has switched the host bridge's memory window (MCHBAR) off"};
+
 /// Cache lines that I/O requested, and all that were read and written.
 inline constexpr std::array imc_counters{free_running("MBOX#C0", 0x48, "io_requests"),
                                          free_running("MBOX#C1", 0x50, "data_reads"),
                                          free_running("MBOX#C2", 0x54, "data_writes")};
 inline constexpr std::array imc_boxes{WindowBox{0, 0x5000}};
-inline constexpr ProbeSpec imc_probe{.confirmed_by = "Linux", .conditions = {on_bare_metal}, .window_boxes = imc_boxes};
+inline constexpr ProbeSpec imc_probe{
+    .confirmed_by = "Linux", .conditions = {on_bare_metal, window_is_on}, .window_boxes = imc_boxes};
 inline constexpr Unit imc =
     boxes_of({.space = Space::mmio, .width = 32, .fastest = 2e9}, "imc", imc_counters, 1, "uncore_imc", imc_probe);
 

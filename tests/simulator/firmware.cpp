@@ -12,8 +12,19 @@ namespace {
 using Leaf = std::array<std::uint32_t, 4>;
 constexpr int amd_cores_per_l3 = 8;
 
-bool is_hybrid(const Family& family) {
-    return std::ranges::any_of(family.units, [](const Unit& unit) { return unit.core_kind != CoreKind::any; });
+/// The first half of a hybrid socket's cores are performance cores, and its last is a low-power core if it has room.
+CoreKind kind_of(const Family& family, int core, int cores) {
+    if (!has_kind(family, CoreKind::performance)) return CoreKind::any;
+    if (2 * core < cores) return CoreKind::performance;
+    const bool last = core == cores - 1 && cores > 3;
+    return last && has_kind(family, CoreKind::low_power) ? CoreKind::low_power : CoreKind::efficiency;
+}
+
+/// A hybrid core's type and native model id, as Intel's map of event lists gives them.
+std::uint32_t core_design(const Family& family, CoreKind kind) {
+    if (kind == CoreKind::any) return 0;
+    const std::uint32_t id = family.name == "adl" ? 1 : family.name == "mtl" || kind == CoreKind::low_power ? 2 : 3;
+    return (kind == CoreKind::performance ? 0x40U : 0x20U) << 24 | id;
 }
 
 /// How many counters the description lists at `first` and the `span` addresses from there, for a kind of core.
@@ -41,7 +52,9 @@ Leaf spelled(std::string text, std::size_t from) {
     return words;
 }
 
-Leaf intel_pmu_leaf(const Family& family, CoreKind kind, bool smt) {
+/// On a hybrid CPU, this leaf counts only the counters that every kind of core has.
+Leaf intel_pmu_leaf(const Family& family, bool smt) {
+    const CoreKind kind = has_kind(family, CoreKind::efficiency) ? CoreKind::efficiency : CoreKind::any;
     const std::uint32_t fixed = counters_from(family, 0x309, 8, kind);
     // Before Ice Lake, which brought the fourth fixed counter, the two threads of a core split its eight counters.
     const bool split = smt && fixed == 3 && kind == CoreKind::any;
@@ -72,17 +85,15 @@ Firmware::Firmware(const Family& described, const Shape& wanted) : family(descri
 
     const int cores_per_l3 = family.vendor == Vendor::amd ? amd_cores_per_l3 : shape.cores;
     const int l3s_per_socket = (shape.cores + cores_per_l3 - 1) / cores_per_l3;
-    const bool hybrid = is_hybrid(family);
     for (int id = 0; id < shape.cpus(); ++id) {
         const int core = id % (shape.sockets * shape.cores), socket = core / shape.cores, local = core % shape.cores;
-        const CoreKind kind = 2 * local < shape.cores ? CoreKind::performance : CoreKind::efficiency;
         cpus.push_back({.id = id,
                         .core = core,
                         .l3 = socket * l3s_per_socket + local / cores_per_l3,
                         .die = socket,
                         .numa = socket,
                         .socket = socket,
-                        .kind = hybrid ? kind : CoreKind::any});
+                        .kind = kind_of(family, local, shape.cores)});
     }
     if (shape.hypervisor) return;
 
@@ -112,9 +123,9 @@ Leaf Firmware::cpuid(int cpu, std::uint32_t leaf, std::uint32_t /*subleaf*/) con
         case 7:
             return {0, 0, 0, kind == CoreKind::any ? 0 : 1U << 15};
         case 0xA:
-            return intel && bare ? intel_pmu_leaf(family, kind, shape.threads > 1) : Leaf{};
+            return intel && bare ? intel_pmu_leaf(family, shape.threads > 1) : Leaf{};
         case 0x1A:
-            return {kind == CoreKind::any ? 0 : kind == CoreKind::performance ? 0x40U << 24 : 0x20U << 24};
+            return {core_design(family, kind)};
         case 0x80000000:
             return {amd ? 0x80000022 : 0x80000008};
         case 0x80000001:  // core, fabric and L3 counters

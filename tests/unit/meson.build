@@ -19,6 +19,7 @@ unit_tests = {
   'hardware': [
     files(
       'hardware/board.cpp',
+      'hardware/client_cpus.cpp',
       'hardware/descriptions.cpp',
       'hardware/discovery.cpp',
       'hardware/discovery_table.cpp',

@@ -11,9 +11,9 @@ namespace {
 
 void print_unit_heading(const Unit& unit) {
     static constexpr std::array<std::string_view, scope_count> scopes{"thread", "core", "L3", "socket"};
-    static constexpr std::array<std::string_view, 3> kinds{"", " of performance cores", " of efficiency cores"};
-    fmt::print("\nUnit {}{}: class {}, per {}\n", unit.name, kinds.at(static_cast<std::size_t>(unit.core_kind)),
-               backends::class_names(unit.needs), scopes.at(static_cast<std::size_t>(unit.scope)));
+    const auto kind = unit.core_kind == CoreKind::any ? "" : fmt::format(" of {} cores", names_of(unit.core_kind).name);
+    fmt::print("\nUnit {}{}: class {}, per {}\n", unit.name, kind, backends::class_names(unit.needs),
+               scopes.at(static_cast<std::size_t>(unit.scope)));
 }
 
 std::string place_of_box(const ProbeSpec& spec, std::size_t box) {

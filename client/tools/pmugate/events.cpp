@@ -22,10 +22,6 @@ struct ListedEvent {
     std::string problem;     ///< why this node cannot count it
 };
 
-std::string_view core_kind_name(CoreKind kind) {
-    return kind == CoreKind::performance ? "performance" : kind == CoreKind::efficiency ? "efficiency" : "any";
-}
-
 std::string_view source_name(events::Event::Source source) {
     return std::array{"built-in", "imported", "libpfm4", "raw"}.at(static_cast<std::size_t>(source));
 }
@@ -111,7 +107,7 @@ std::string event_json(const ListedEvent& listed, const Family& family) {
         .json("umask", std::to_string(event.umask & ~(extension << 8U)))
         .json("umask_extension", std::to_string(extension))
         .json("options", options.close())
-        .text("core_kind", core_kind_name(event.core_kind))
+        .text("core_kind", names_of(event.core_kind).name)
         .json("counters", results::json_array(counter_numbers(listed.encoding.counters),
                                               [&](std::size_t n) { return json_string(unit.counters[n].name); }))
         .json("control", hex_or_null(listed.encoding.control))
@@ -130,7 +126,7 @@ void print_event_list(std::span<const ListedEvent> events, const Node& node) {
         const Unit& unit = node.family->units[index];
         fmt::print(
             "\n{}{}: {}{}\n", unit.name,
-            unit.core_kind == CoreKind::any ? "" : fmt::format(" ({} cores)", core_kind_name(unit.core_kind)),
+            unit.core_kind == CoreKind::any ? "" : fmt::format(" ({} cores)", names_of(unit.core_kind).name),
             counter_name(unit.counters.front(), 0),
             unit.counters.size() * unit.boxes == 1 ? "" : " to " + counter_name(unit.counters.back(), unit.boxes - 1U));
         const bool absent = node.units[index].counters == 0;
@@ -146,7 +142,7 @@ void print_encoding(const EventEncoding& encoding, const Family& family) {
     std::string text;
     for (const std::size_t n : counter_numbers(encoding.counters))
         text += (text.empty() ? "" : " ") + counter_name(unit.counters[n], encoding.box);
-    if (unit.core_kind != CoreKind::any) text += fmt::format(" of {} cores", core_kind_name(unit.core_kind));
+    if (unit.core_kind != CoreKind::any) text += fmt::format(" of {} cores", names_of(unit.core_kind).name);
     if (unit.control.allowed != 0) text += fmt::format(", control {:#x}", encoding.control);
     for (std::size_t n = 0; n < max_filters; ++n)
         if (const auto& filter = encoding.filters.at(n)) text += fmt::format(", filter {} {:#x}", n, *filter);
@@ -166,7 +162,7 @@ bool explain_events(const std::string& text, const Node& node) {
         for (const events::Event& event : catalog.find(column.event)) {
             fmt::print(
                 "  Counts       {}{}\n", printable(event.summary.empty() ? "(not described)" : event.summary),
-                event.core_kind == CoreKind::any ? "" : fmt::format(", on {} cores", core_kind_name(event.core_kind)));
+                event.core_kind == CoreKind::any ? "" : fmt::format(", on {} cores", names_of(event.core_kind).name));
             fmt::print("  Source       {}; {}\n", source_name(event.source),
                        event.vendor_name.empty() ? "no vendor name" : "vendor name " + printable(event.vendor_name));
         }

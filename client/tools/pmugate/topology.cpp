@@ -64,7 +64,7 @@ formats::Grid cpu_grid(const Node& node, const std::vector<int>& cpus) {
         formats::Grid::Row row;
         for (const int number : {cpu.id, cpu.core, cpu.l3, cpu.die, cpu.numa, cpu.socket})
             row.cells.push_back({std::to_string(number)});
-        if (cpu.kind != CoreKind::any) row.remark = cpu.kind == CoreKind::performance ? "P-core" : "E-core";
+        if (cpu.kind != CoreKind::any) row.remark = names_of(cpu.kind).label;
         grid.add(std::move(row));
     }
     return grid;

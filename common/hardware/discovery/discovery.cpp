@@ -46,6 +46,8 @@ std::uint32_t answering_counters(const Unit& unit, std::size_t count, Device& de
         if (counter.control != no_register && device.read(base + counter.control, control_size(unit), value) != 0)
             continue;
         if (device.read(base + counter.count, count_size(unit), value) != 0) continue;
+        // A memory controller that the model lacks reads as all ones.
+        if (unit.space == Space::mmio && value == UINT64_MAX) continue;
         // Only the counter's own width tells: Sapphire Rapids keeps other data above its energy counts.
         if (value << (64 - unit.width) != 0 || (unit.probe->absent_if_zero >> n & 1) == 0) found |= 1U << n;
     }

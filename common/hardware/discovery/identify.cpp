@@ -37,13 +37,15 @@ std::string brand_of(Machine& machine, int cpu) {
 /// Gives each CPU of a hybrid family its kind. Where sysfs does not tell it, as on parts with one kind only, CPUID
 /// does.
 void settle_kinds(Machine& machine, Node& node) {
-    constexpr std::uint32_t core_type_leaf = 0x1A, atom = 0x20;
-    if (std::ranges::all_of(node.family->units, [](const Unit& unit) { return unit.core_kind == CoreKind::any; }))
-        return;
-    for (Cpu& cpu : node.cpus)
-        if (cpu.kind == CoreKind::any)
-            cpu.kind = machine.cpuid(cpu.id, core_type_leaf, 0)[0] >> 24 == atom ? CoreKind::efficiency
-                                                                                 : CoreKind::performance;
+    constexpr std::uint32_t core_type_leaf = 0x1A, atom = 0x20, crestmont = atom << 24 | 2;
+    if (!has_kind(*node.family, CoreKind::performance)) return;
+    const bool has_low_power = has_kind(*node.family, CoreKind::low_power);
+    for (Cpu& cpu : node.cpus) {
+        if (cpu.kind != CoreKind::any) continue;
+        const std::uint32_t design = machine.cpuid(cpu.id, core_type_leaf, 0)[0];
+        cpu.kind = design >> 24 == atom ? CoreKind::efficiency : CoreKind::performance;
+        if (design == crestmont && has_low_power) cpu.kind = CoreKind::low_power;
+    }
 }
 
 }  // namespace

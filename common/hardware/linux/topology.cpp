@@ -76,8 +76,8 @@ LinuxTopology read_topology(const std::string& sys) {
         if (assign_listed(cpus, fmt::format("{}/devices/system/node/node{}/cpulist", sys, node), &Cpu::numa, numa))
             topology.numa_of_node[node] = numa;
     }
-    if (assign_listed(cpus, sys + "/devices/cpu_atom/cpus", &Cpu::kind, CoreKind::efficiency))
-        assign_listed(cpus, sys + "/devices/cpu_core/cpus", &Cpu::kind, CoreKind::performance);
+    for (const CoreKindNames& each : std::span(core_kinds).subspan(1))
+        assign_listed(cpus, fmt::format("{}/devices/{}/cpus", sys, each.perf_pmu), &Cpu::kind, each.kind);
     return topology;
 }
 

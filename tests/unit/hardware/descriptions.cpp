@@ -47,6 +47,12 @@ bool has_any_thread(const Family& family) {
     return std::ranges::count(names, family.name) != 0;
 }
 
+/// The bits in which the unit mask goes on, for the cores that have them.
+std::uint64_t second_umask(const Family& family, const Unit& unit) {
+    const bool lion_cove = (family.name == "lnl" || family.name == "arl") && unit.core_kind == CoreKind::performance;
+    return lion_cove || family.name == "cwf" ? std::uint64_t{0xFF} << 40 : 0;
+}
+
 TEST_CASE("no allowlist admits a dangerous register or bit") {
     const Family& family = each_family();
     constexpr std::uint64_t pin_or_thread_filter = 1 << 19, interrupt = 1 << 20, any_thread = 1 << 21;
@@ -63,11 +69,14 @@ TEST_CASE("no allowlist admits a dangerous register or bit") {
                 (row.address >= 0xA0 && row.address <= 0xF4) || (row.address >= 0x318 && row.address <= 0x378);
             CHECK((in_counter_block || (unit.name == "ha" && row.address == 0x48)));
         }
+        // A client's memory window also holds the memory's configuration and the power limits.
+        if (row.space == Space::mmio && family.uncore_topology->window.base_register == 0x48) CHECK_FALSE(written);
         if (row.role.find(" count") != std::string::npos) {
             CHECK((by_clients | row.gate_mask) == 0);
         } else if (row.role.starts_with("box") || row.role.starts_with("global")) {
             CHECK(by_clients == 0);
             // The other bits of the uncore's global control steer interrupts.
+            if (row.role == "global control" && unit.name == "ubox_clock") CHECK(row.gate_mask == 1 << 29);
             if (row.address == 0x700) CHECK(is_subset(row.gate_mask, 0xA000'0000'A000'0000));
         } else if (row.space == Space::msr && row.address == 0x38D) {
             CHECK(is_subset(row.client_mask, has_any_thread(family) ? 0x666 : 0x2222));
@@ -78,7 +87,8 @@ TEST_CASE("no allowlist admits a dangerous register or bit") {
             if (unit.name == "cha") CHECK((by_clients & 1 << 16) == 0);
             // Intel has adaptive PEBS at bit 34, where AMD's event code goes on.
             if (unit.name == "core")
-                CHECK(is_subset(by_clients & ~any_thread, family.vendor == Vendor::intel ? 0x3FFC7FFFF : 0xFFFC7FFFF));
+                CHECK(is_subset(by_clients & ~any_thread & ~second_umask(family, unit),
+                                family.vendor == Vendor::intel ? 0x3FFC7FFFF : 0xFFFC7FFFF));
             if (unit.name != "upi")
                 CHECK(((by_clients & any_thread) != 0) == (unit.name == "core" && has_any_thread(family)));
         }
@@ -135,7 +145,7 @@ TEST_CASE("a description agrees with itself") {
     CHECK(family.units.back().space == Space::software);
     for (const ModelRange& range : family.models)
         for (std::uint32_t model = range.first_model; model <= range.last_model; ++model)
-            CHECK(&family_of({family.vendor, range.family, model, range.last_stepping}) == &family);
+            CHECK(family_of({family.vendor, range.family, model, range.last_stepping}).name == family.name);
 
     std::set<std::pair<std::string, CoreKind>> names;
     for (const Unit& unit : family.units) {

@@ -67,15 +67,16 @@ TEST_CASE_METHOD(FileTree, "sysfs gives dense domains") {
     put("/sys/devices/system/node/node1/cpulist", "\n");
     put("/sys/devices/system/node/node2/cpulist", "0,2,4\n");
     put("/sys/devices/cpu_atom/cpus", "2\n");
-    put("/sys/devices/cpu_core/cpus", "0-1,4-5\n");
+    put("/sys/devices/cpu_core/cpus", "0-1,4\n");
+    put("/sys/devices/cpu_lowpower/cpus", "5\n");
     put("/sys/bus/pci/devices/10001:ff:1e.7/numa_node", "2\n");
 
     const auto machine = hardware::linux_machine_with({root});
     std::string seen;
     for (const Cpu& cpu : machine->cpus())
         seen += fmt::format("{}:c{}l{}d{}n{}s{}p{}{} ", cpu.id, cpu.core, cpu.l3, cpu.die, cpu.numa, cpu.socket,
-                            machine->package_id(cpu), cpu.kind == CoreKind::efficiency ? "E" : "");
-    CHECK(seen == "0:c0l0d0n1s1p4 1:c1l1d1n0s0p1 2:c2l2d0n1s1p4E 4:c0l0d0n1s1p4 5:c1l1d1n0s0p1 ");
+                            machine->package_id(cpu), names_of(cpu.kind).suffix);
+    CHECK(seen == "0:c0l0d0n1s1p4.p 1:c1l1d1n0s0p1.p 2:c2l2d0n1s1p4.e 4:c0l0d0n1s1p4.p 5:c1l1d1n0s0p1.l ");
     const auto functions = machine->pci_functions();
     REQUIRE(functions.size() == 1);
     CHECK(hardware::pci_address(functions[0]) == "10001:ff:1e.7");

@@ -42,11 +42,10 @@ bool has_vendor_data(const Family& family, const Unit& unit, const std::vector<e
 }
 
 std::string unit_row(const Family& family, const Unit& unit, const std::vector<events::Event>& events) {
-    constexpr std::array kinds{"", " (P-cores)", " (E-cores)"};
+    const auto kind = unit.core_kind == CoreKind::any ? "" : fmt::format(" ({}s)", names_of(unit.core_kind).label);
     constexpr std::array scopes{"thread", "core", "L3", "socket"};
     constexpr std::array spaces{"MSR", "PCI", "memory"};
-    return fmt::format("| `{}`{} | {} | {} | {} | {} | simulator{}{} |\n", unit.name,
-                       kinds.at(static_cast<std::size_t>(unit.core_kind)), counters_text(unit),
+    return fmt::format("| `{}`{} | {} | {} | {} | {} | simulator{}{} |\n", unit.name, kind, counters_text(unit),
                        scopes.at(static_cast<std::size_t>(unit.scope)), spaces.at(static_cast<std::size_t>(unit.space)),
                        unit.probe->confirmed_by, on_mock_node(family, unit) ? ", mock node" : "",
                        has_vendor_data(family, unit, events) ? ", vendor data" : "");

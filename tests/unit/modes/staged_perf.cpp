@@ -38,7 +38,7 @@ void ScratchFolder::write(const std::string& name, const std::string& text) cons
 void ScratchFolder::remove(const std::string& name) const { std::filesystem::remove_all(path + "/" + name); }
 
 StagedPerf::StagedPerf(std::string_view family) : node(described_node(*find_family(family))) {
-    const bool hybrid = family == "adl";
+    const bool hybrid = has_kind(*node.family, CoreKind::performance);
     node.cpus.clear();
     for (int id = 0; id < 4; ++id) {
         const int socket = hybrid ? 0 : id / 2;
@@ -71,16 +71,18 @@ void StagedPerf::add_intel(std::string_view family) {
     const std::string fixed = "instructions=event=0xc0 cpu-cycles=event=0x3c ref-cycles=event=0x00,umask=0x03 ";
     std::string topdown = "slots=event=0x00,umask=0x4 ";
     const auto metrics = split("retiring bad-spec fe-bound be-bound heavy-ops br-mispredict fetch-lat mem-bound", ' ');
-    for (std::size_t n = 0; n < (family == "icx" ? 4 : 8); ++n)
+    for (std::size_t n = 0; n < (is_any(family, "icx icl tgl rkl") ? 4 : 8); ++n)
         topdown += fmt::format("topdown-{}=event=0x00,umask={:#x} ", metrics[n], 0x80 + n);
-    if (family == "adl") {
-        add_pmu("cpu_core", core, fixed + topdown, "0-1");
-        add_pmu("cpu_atom", core, fixed, "2-3");
+    if (is_any(family, "adl mtl lnl arl")) {
+        const std::string second_umask = is_any(family, "lnl arl") ? "umask=config:8-15,40-47 eq=config:36" : "";
+        add_pmu("cpu_core", core + second_umask, fixed + topdown, "0-1");
+        add_pmu("cpu_atom", core, fixed, family == "arl" ? "2" : "2-3");
+        if (family == "arl") add_pmu("cpu_lowpower", core, fixed, "3");
     } else {
         add_pmu("cpu",
                 core + "in_tx=config:32 in_tx_cp=config:33" +
                     (is_any(family, "hsx bdx skl skx clx") ? " any=config:21" : ""),
-                fixed + (is_any(family, "icx spr emr gnr") ? topdown : ""));
+                fixed + (is_any(family, "icx icl tgl rkl spr emr gnr") ? topdown : ""));
     }
     add_pmu("msr", "event=config:0-63", "tsc=event=0x00 aperf=event=0x01 mperf=event=0x02 pperf=event=0x03");
     add_pmu("power", "event=config:0-7",
@@ -133,11 +135,17 @@ void StagedPerf::add_intel_uncore(std::string_view family) {
         add_boxes("uncore_upi", 4, wide + "32-55");
         add_boxes("uncore_cha", 2, wide + "32-63 filter_tid=config1:0-9");
         add_boxes("uncore_pcu", family == "gnr" ? 5 : 1, box);
-    } else if (family == "skl") {
+    } else if (is_any(family, "tgl adl mtl lnl arl")) {
+        add_boxes("uncore_imc_free_running", 2, "event=config:0-7 umask=config:8-15",
+                  "data_total=event=0xff,umask=0x10 data_read=event=0xff,umask=0x20 data_read.scale=6.103515625e-5 "
+                  "data_write=event=0xff,umask=0x30 data_write.scale=6.103515625e-5");
+    } else if (is_any(family, "skl icl rkl")) {
         add_boxes("uncore_imc", 1, "event=config:0-7",
                   "data_reads=event=0x01 data_writes=event=0x02 io_requests=event=0x05");
         add_boxes("uncore_cbox", 2, selects + "cmask=config:24-28");
     }
+    if (is_any(family, "icl tgl rkl adl")) add_boxes("uncore_clock", 1, "event=config:0-7");
+    if (is_any(family, "mtl arl")) add_boxes("uncore_cncu", 1, "event=config:0-7");
 }
 
 void StagedPerf::add_amd(std::string_view family) {
