@@ -23,6 +23,7 @@ struct HardwareField {
     std::uint64_t bits = 0;     ///< the adjacent bits that hold it
     bool counts_bits = false;   ///< the number is how many of those bits are set
     std::uint16_t pci_id = 0;
+    std::uint32_t subleaf = 0;  ///< of CPUID
 
     constexpr explicit operator bool() const { return source != none; }
 };

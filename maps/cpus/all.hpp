@@ -11,6 +11,7 @@
 #include "maps/cpus/skl.hpp"
 #include "maps/cpus/skx.hpp"
 #include "maps/cpus/spr.hpp"
+#include "maps/cpus/srf.hpp"
 #include "maps/cpus/zen2.hpp"
 #include "maps/cpus/zen3.hpp"
 #include "maps/cpus/zen4.hpp"
@@ -27,6 +28,8 @@ inline constexpr std::array all_families{
     &intel::spr::sapphire_rapids,
     &intel::spr::emerald_rapids,
     &intel::gnr::granite_rapids,
+    &intel::srf::sierra_forest,
+    &intel::srf::clearwater_forest,
     &intel::icl::ice_lake,
     &intel::icl::tiger_lake,
     &intel::icl::rocket_lake,

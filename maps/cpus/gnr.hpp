@@ -1,6 +1,8 @@
 // Granite Rapids. Its boxes are those of Sapphire Rapids, and the discovery table locates them all.
 #pragma once
 
+#include <algorithm>
+
 #include "maps/cpus/spr.hpp"
 
 namespace pmugate::cpus::intel::gnr {
@@ -8,6 +10,8 @@ namespace pmugate::cpus::intel::gnr {
 inline constexpr ProbeSpec cha_probe{
     .confirmed_by = "Linux, PCM", .first_base = 0x2000, .stride = 0x10, .discovery_type = 0};
 inline constexpr ProbeSpec upi_probe{.confirmed_by = "Linux, PCM", .first_base = 0x318, .discovery_type = 8};
+/// Intel calls these boxes B2CMI here. There is one for each memory channel.
+inline constexpr ProbeSpec m2m_probe{.confirmed_by = "Linux, PCM", .first_base = m2m_base, .discovery_type = 16};
 
 inline constexpr auto pcu_counters = counter_row({"PCU#C0", "PCU#C1", "PCU#C2", "PCU#C3"}, {8}, {2});
 /// Anywhere between the last caching agent and the UBOX.
@@ -19,23 +23,28 @@ inline constexpr Unit ubox =
     boxes_of(discovered_box(Space::msr), "ubox", spr::ubox_counters, 1, "uncore_ubox", ubox_probe);
 inline constexpr std::array ubox_clock_counter{Counter{"UBOXFIX", 0xD, 0xE}};
 
-inline constexpr std::array units{
-    core_with_tsx(offcore<0x3FFFFFFFFF>),
-    fixed,
-    topdown(8),
-    skylake_clock,
-    thermal,
-    voltage,
-    rapl(std::span(client_energy).first(4)),
+/// Sierra Forest and Clearwater Forest have the same.
+inline constexpr std::array uncore{
     spr::imc(12),
     clock_of(spr::imc(12), "imc_clock", mmio_imc_clock),
     spr::cha(144, cha_probe),
     spr::upi(6, upi_probe),
+    spr::m2m(12, "uncore_b2cmi", m2m_probe),
     boxes_of(discovered_box(Space::msr), "pcu", pcu_counters, 5, "uncore_pcu", pcu_probe),
     ubox,
     clock_of(ubox, "ubox_clock", ubox_clock_counter),
-    software,
 };
+
+/// A family's units: `own`, then the uncore.
+template <std::size_t N>
+constexpr auto with_uncore(const Unit (&own)[N]) {
+    std::array<Unit, N + uncore.size() + 1> all;
+    *std::ranges::copy(uncore, std::ranges::copy(own, all.begin()).out).out = software;
+    return all;
+}
+
+inline constexpr auto units = with_uncore({core_with_tsx(offcore<0x3FFFFFFFFF>), fixed, topdown(8), skylake_clock,
+                                           thermal, voltage, rapl(sapphire_rapids_energy)});
 
 /// The freeze control may lie anywhere from Sapphire Rapids' address to the end of the uncore's MSRs.
 inline constexpr UncoreTopology topology{

@@ -53,6 +53,12 @@ inline constexpr ProbeSpec upi_probe{.confirmed_by = "Linux", .slots = upi_slots
 inline constexpr Unit upi =
     boxes_of(classic_box(Space::pci, 0x318, bits(55, 32)), "upi", upi_counters, 3, "uncore_upi", upi_probe);
 
+inline constexpr auto m2m_slots =
+    std::to_array<PciSlot>({{0x344A, 12, 0}, {0x344A, 13, 0}, {0x344A, 14, 0}, {0x344A, 15, 0}});
+inline constexpr ProbeSpec m2m_probe{.confirmed_by = "Linux, PCM", .first_base = m2m_base, .slots = m2m_slots};
+inline constexpr Unit m2m =
+    boxes_of(classic_box(Space::pci, 0, bits(39, 32)), "m2m", m2m_counters, 4, "uncore_m2m", m2m_probe);
+
 inline constexpr std::array units{
     core_with_tsx(offcore<0x3FFFFFBFFF>),
     fixed,
@@ -66,6 +72,7 @@ inline constexpr std::array units{
     imc_free,
     filtered(cha, cha_filters, cha_options),
     with(upi, &Unit::options, upi_options),
+    with(m2m, &Unit::options, m2m_options<bits(39, 32)>),
     classic_pcu,
     residencies(residency_counters),
     classic_ubox,

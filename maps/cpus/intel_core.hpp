@@ -68,7 +68,7 @@ inline constexpr auto long_response_options = std::to_array<OptionField>({
     {Option::match1, bits(51, 16), 0},
 });
 
-/// Also Skymont's and Darkmont's. Their fixed counters 4 to 6 are left to the kernel: general ones count the same.
+/// Also Skymont's and Darkmont's.
 inline constexpr Unit crestmont_core = filtered(architectural_core, offcore<0xF'F3FF'FFFF'FFFF>, long_response_options);
 
 /// Continues the unit mask in bits 47 to 40.

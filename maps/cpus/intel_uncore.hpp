@@ -85,6 +85,18 @@ constexpr Window register_block(std::uint16_t pci_id) {
             .controller_bits = bits(10, 0)};
 }
 
+// Bridges from the mesh to the memory controllers
+
+inline constexpr const char* m2m_names[] = {"M2M#C0", "M2M#C1", "M2M#C2", "M2M#C3"};
+/// From Ice Lake on, the registers follow the box control at this offset of the PCI function.
+inline constexpr std::uint32_t m2m_base = 0x438;
+inline constexpr auto m2m_counters = counter_row(m2m_names, {8, 8}, {0x30, 8});
+
+/// LIKWID's events give the upper unit mask as MATCH0.
+template <std::uint64_t UpperUmask>
+inline constexpr auto m2m_options =
+    std::to_array<OptionField>({box_options[0], box_options[1], box_options[2], {Option::match0, UpperUmask}});
+
 // Power control, from Haswell to Ice Lake
 
 inline constexpr auto pcu_counters = counter_row({"WBOX0", "WBOX1", "WBOX2", "WBOX3"}, {0x717}, {0x711});

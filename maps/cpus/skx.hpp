@@ -46,6 +46,10 @@ inline constexpr Unit upi = [] {
     return unit;
 }();
 
+inline constexpr auto m2m_counters = counter_row(m2m_names, {0x200, 8}, {0x228, 8});
+inline constexpr auto m2m_slots = std::to_array<PciSlot>({{0x2066, 8, 0}, {0x2066, 9, 0}});
+inline constexpr ProbeSpec m2m_probe{.confirmed_by = "Linux, PCM", .slots = m2m_slots};
+
 inline constexpr std::array units{
     with_any_thread(core_with_tsx(offcore<0x3FFFFF8FFF>)),
     with_any_thread(fixed),
@@ -57,6 +61,7 @@ inline constexpr std::array units{
     clock_of(imc, "imc_clock", pci_imc_clock),
     filtered(cha, cha_filters, cha_options),
     upi,
+    boxes_of(classic_box(Space::pci, 0x258), "m2m", m2m_counters, 2, "uncore_m2m", m2m_probe),
     classic_pcu,
     residencies(residency_counters),
     classic_ubox,

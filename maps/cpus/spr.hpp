@@ -42,6 +42,12 @@ constexpr Unit upi(std::uint16_t links, const ProbeSpec& spec) {
     return with(unit, &Unit::options, upi_options);
 }
 
+inline constexpr ProbeSpec m2m_probe{.confirmed_by = "Linux, PCM", .first_base = m2m_base, .discovery_type = 7};
+constexpr Unit m2m(std::uint16_t boxes, std::string_view perf_pmu, const ProbeSpec& spec) {
+    const Unit unit = boxes_of(discovered_box(Space::pci, bits(55, 32)), "m2m", m2m_counters, boxes, perf_pmu, spec);
+    return with(unit, &Unit::options, m2m_options<bits(55, 32)>);
+}
+
 inline constexpr auto pcu_counters = counter_row({"WBOX#C0", "WBOX#C1", "WBOX#C2", "WBOX#C3"}, {8}, {2});
 /// Anywhere between the last caching agent and the UBOX.
 inline constexpr ProbeSpec pcu_probe{
@@ -65,6 +71,7 @@ inline constexpr std::array units{
     boxes_of(discovered_box(Space::mmio), "hbm", hbm_counters, 32, "uncore_hbm", hbm_probe),
     cha(64, cha_probe),
     upi(4, upi_probe),
+    m2m(20, "uncore_m2m", m2m_probe),  // four for DDR, and room for the 16 of a Xeon Max's HBM
     boxes_of(discovered_box(Space::msr), "pcu", pcu_counters, 1, "uncore_pcu", pcu_probe),
     ubox,
     clock_of(ubox, "ubox_clock", ubox_clock_counter),

@@ -37,6 +37,8 @@ std::uint32_t counters_from(const Family& family, std::uint32_t first, std::uint
     return count;
 }
 
+bool has_any_thread(const Family& family) { return (family.units.front().control.allowed >> 21 & 1) != 0; }
+
 std::uint32_t signature(const Family& family) {
     // A generic description gets a model that no other has.
     const ModelRange range = family.models.empty() ? ModelRange{0x30, 0xFF} : family.models.front();
@@ -55,9 +57,9 @@ Leaf spelled(std::string text, std::size_t from) {
 /// On a hybrid CPU, this leaf counts only the counters that every kind of core has.
 Leaf intel_pmu_leaf(const Family& family, bool smt) {
     const CoreKind kind = has_kind(family, CoreKind::efficiency) ? CoreKind::efficiency : CoreKind::any;
-    const std::uint32_t fixed = counters_from(family, 0x309, 8, kind);
-    // Before Ice Lake, which brought the fourth fixed counter, the two threads of a core split its eight counters.
-    const bool split = smt && fixed == 3 && kind == CoreKind::any;
+    const std::uint32_t fixed = counters_from(family, 0x309, 4, kind);
+    // Before Ice Lake, which withdrew AnyThread, the two threads of a core split its eight counters.
+    const bool split = smt && has_any_thread(family);
     const std::uint32_t general = split ? 4 : counters_from(family, 0xC1, 16, kind);
     return {7U << 24 | 48U << 16 | general << 8 | (fixed > 3 ? 5U : 4U), 0, 0, 48U << 5 | fixed};
 }
@@ -109,13 +111,13 @@ Firmware::Firmware(const Family& described, const Shape& wanted) : family(descri
     lay_uncore(*this);
 }
 
-Leaf Firmware::cpuid(int cpu, std::uint32_t leaf, std::uint32_t /*subleaf*/) const {
+Leaf Firmware::cpuid(int cpu, std::uint32_t leaf, std::uint32_t subleaf) const {
     const bool intel = family.vendor == Vendor::intel, amd = family.vendor == Vendor::amd, bare = !shape.hypervisor;
     const CoreKind kind = cpus.at(static_cast<std::size_t>(cpu)).kind;
     const Leaf vendor = spelled(intel ? "GenuineIntel" : amd ? "AuthenticAMD" : "SimulatedCPU", 0);
     switch (leaf) {
         case 0:
-            return {0x20, vendor[0], vendor[2], vendor[1]};
+            return {0x23, vendor[0], vendor[2], vendor[1]};
         case 1:  // ECX: PERF_CAPABILITIES exists, or a hypervisor does. EDX: MSRs and the thermal registers.
             return {signature(family), 0, bare ? 1U << 15 : 1U << 31, 1U << 5 | 1U << 22};
         case 6:  // temperatures of core and package; APERF and MPERF
@@ -126,6 +128,8 @@ Leaf Firmware::cpuid(int cpu, std::uint32_t leaf, std::uint32_t /*subleaf*/) con
             return intel && bare ? intel_pmu_leaf(family, shape.threads > 1) : Leaf{};
         case 0x1A:
             return {core_design(family, kind)};
+        case 0x23:  // EBX of subleaf 1 has a bit for each fixed counter; discovery asks only for those after the gap
+            return {0, bare && subleaf == 1 && counters_from(family, 0x30D, 3, kind) == 3 ? 0x77U : 0};
         case 0x80000000:
             return {amd ? 0x80000022 : 0x80000008};
         case 0x80000001:  // core, fabric and L3 counters

@@ -11,10 +11,10 @@ namespace {
 constexpr std::uint16_t host_bridge_id = 0x1904;
 /// Functions that are found by their id alone go here, where no description expects another.
 constexpr int first_spare_device = 28;
-constexpr std::uint16_t discovery_id = 0x09A7, link_id = 0x3241;
+constexpr std::uint16_t discovery_id = 0x09A7, link_id = 0x3241, m2m_id = 0x324A;
 /// No source gives Granite Rapids' address, so this is merely one that no box has.
 constexpr std::uint64_t freeze_control = 0x2FF0;
-constexpr int first_link_device = 16;
+constexpr int first_link_device = 16, first_m2m_device = 12;
 /// Distances from a socket's window.
 constexpr std::uint64_t discovery_table = 1 << 27, first_channel = 0x24E800, channel_distance = 0x4000;
 constexpr std::uint64_t first_window = 0x20'0000'0000, window_distance = 1 << 28, pages_per_controller = 0x100;
@@ -107,8 +107,11 @@ private:
             access = 1;
             address = window_base() + (unit.name == "hbm" ? first_hbm_channel : first_channel) + box * channel_distance;
         } else if (unit.space == Space::pci) {
+            const int n = static_cast<int>(box);
             const hardware::PciFunction link =
-                function({link_id, first_link_device + static_cast<int>(box), 1}).function;
+                function(unit.name == "m2m" ? PciSlot{m2m_id, first_m2m_device + n % 4, n / 4}
+                                            : PciSlot{link_id, first_link_device + n, 1})
+                    .function;
             access = 2;
             address = std::uint64_t{link.domain} << 28 |
                       static_cast<std::uint64_t>(link.bus << 20 | link.device << 15 | link.function << 12) |

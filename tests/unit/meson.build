@@ -25,6 +25,7 @@ unit_tests = {
       'hardware/discovery_table.cpp',
       'hardware/linux.cpp',
       'hardware/manual.cpp',
+      'hardware/server_cpus.cpp',
     ),
     [backends_dep, events_dep, simulator_dep, source_dir_dep],
   ],

@@ -23,7 +23,8 @@ constexpr auto family_types = std::to_array<PmuType>({
     {PFMLIB_CLX_PMU, "clx"},   {PFMLIB_ICX_PMU, "icx"},   {PFMLIB_SPR_PMU, "spr"},   {PFMLIB_EMR_PMU, "emr"},
     {PFMLIB_GNR_PMU, "gnr"},   {PFMLIB_ADL_PMU, "adl"},   {PFMLIB_ICL_PMU, "icl"},   {PFMLIB_TGL_PMU, "tgl"},
     {PFMLIB_RKL_PMU, "rkl"},   {PFMLIB_MTL_PMU, "mtl"},   {PFMLIB_LNL_PMU, "lnl"},   {PFMLIB_ARL_PMU, "arl"},
-    {PFMLIB_ZEN2_PMU, "zen2"}, {PFMLIB_ZEN3_PMU, "zen3"}, {PFMLIB_ZEN4_PMU, "zen4"}, {PFMLIB_ZEN5_PMU, "zen5"},
+    {PFMLIB_SRF_PMU, "srf"},   {PFMLIB_CWF_PMU, "cwf"},   {PFMLIB_ZEN2_PMU, "zen2"}, {PFMLIB_ZEN3_PMU, "zen3"},
+    {PFMLIB_ZEN4_PMU, "zen4"}, {PFMLIB_ZEN5_PMU, "zen5"},
 });
 
 constexpr int undetected = -1;

@@ -17,7 +17,7 @@ constexpr bool is_stand_in = std::string_view(PMUGATE_READ_INSTRUCTION) != "rdpm
 std::optional<std::uint32_t> selector_of(std::uint32_t address, bool has_rdpru) {
     constexpr std::uint32_t intel_general = 0xC1, intel_fixed = 0x309, amd_general = 0xC0010201, amd_mperf = 0xC00000E7;
     if (address - intel_general < 10) return address - intel_general;
-    if (address - intel_fixed < 3) return 1U << 30 | (address - intel_fixed);
+    if (address - intel_fixed < 7 && address != intel_fixed + 3) return 1U << 30 | (address - intel_fixed);
     if (address - amd_general < 12) return (address - amd_general) / 2;
     if (address - amd_mperf < 2 && has_rdpru) return LocalCounters::by_rdpru | (address - amd_mperf);
     return std::nullopt;

@@ -31,7 +31,7 @@ std::uint64_t Probe::read(const HardwareField& field, const Cpu& cpu) {
         // An MSR that faults says no, like a CPUID leaf that is not there.
         if (discovery_.msr.at(static_cast<std::size_t>(cpu.id))->read(field.address, 8, word) != 0) return 0;
     } else {
-        word = machine_.cpuid(cpu.id, field.address, 0).at(field.source);
+        word = machine_.cpuid(cpu.id, field.address, field.subleaf).at(field.source);
     }
     return field.counts_bits ? static_cast<std::uint64_t>(std::popcount(word & field.bits))
                              : bit_field(word, field.bits);

@@ -302,6 +302,7 @@ TEST_CASE("every built-in group fits a lease on the largest node of its family")
         {"hsx bdx skx clx", 8, 28},
         {"icx spr emr", 16, 64},
         {"gnr", 8, 86},
+        {"srf cwf", 2, 144},  // 288 cores without SMT
         {"zen2 zen3 zen4 zen5", 2, 192},
     }));
     for (const auto family : split(names, ' '))

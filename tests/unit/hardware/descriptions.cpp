@@ -65,8 +65,11 @@ TEST_CASE("no allowlist admits a dangerous register or bit") {
             CHECK_FALSE(touches(row, never_touched));
             CHECK_FALSE((written && touches(row, never_written)));
         } else if (row.space == Space::pci) {
-            const bool in_counter_block =
-                (row.address >= 0xA0 && row.address <= 0xF4) || (row.address >= 0x318 && row.address <= 0x378);
+            const auto within = [&](std::uint32_t first, std::uint32_t last) {
+                return row.address >= first && row.address <= last;
+            };
+            const bool in_counter_block = unit.name == "m2m" ? within(0x200, 0x258) || within(0x438, 0x480)
+                                                             : within(0xA0, 0xF4) || within(0x318, 0x378);
             CHECK((in_counter_block || (unit.name == "ha" && row.address == 0x48)));
         }
         // A client's memory window also holds the memory's configuration and the power limits.
@@ -79,8 +82,8 @@ TEST_CASE("no allowlist admits a dangerous register or bit") {
             if (row.role == "global control" && unit.name == "ubox_clock") CHECK(row.gate_mask == 1 << 29);
             if (row.address == 0x700) CHECK(is_subset(row.gate_mask, 0xA000'0000'A000'0000));
         } else if (row.space == Space::msr && row.address == 0x38D) {
-            CHECK(is_subset(row.client_mask, has_any_thread(family) ? 0x666 : 0x2222));
-            CHECK(is_subset(row.kernel_mask, 0x1111));
+            CHECK(is_subset(row.client_mask, has_any_thread(family) ? 0x666 : 0x2222222));
+            CHECK(is_subset(row.kernel_mask, 0x1111111));
         } else if (!row.role.starts_with("filter")) {
             CHECK((by_clients & (pin_or_thread_filter | interrupt)) == 0);
             CHECK((row.client_mask & 1 << 17) == 0);

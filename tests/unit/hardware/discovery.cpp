@@ -36,6 +36,7 @@ TEST_CASE("CPUID picks the family") {
         {intel, haswell, "hsx"},    {intel, 0x406F1, "bdx"},      {intel, 0x906EA, "skl"},
         {intel, 0x50654, "skx"},    {intel, cascade_lake, "clx"}, {intel, ice_lake, "icx"},
         {intel, 0x806F8, "spr"},    {intel, 0xC06F2, "emr"},      {intel, 0xA06D1, "gnr"},
+        {intel, 0xA06F3, "srf"},    {intel, 0xD06D1, "cwf"},      {intel, 0xA06E1, "gnr"},
         {intel, 0x90672, "adl"},    {intel, raptor_lake, "adl"},  {intel, 0x306E4, "intel"},
         {intel, 0x706E5, "icl"},    {intel, 0x806C1, "tgl"},      {intel, 0x806D1, "tgl"},
         {intel, 0xA0671, "rkl"},    {intel, 0xA06A4, "mtl"},      {intel, 0xB0650, "mtl"},

@@ -142,6 +142,35 @@ TEST_CASE_METHOD(GraniteRapids, "a Xeon Max lists its HBM channels, and other mo
     CHECK(sites_of(all, "imc", 0).size() == 2);
 }
 
+TEST_CASE_METHOD(GraniteRapids, "the table locates the bridges to memory, by each generation's type") {
+    const auto [signature, type, other_type] = GENERATE(table<std::uint32_t, std::uint64_t, std::uint64_t>(
+        {{0x806F8, 7, 16}, {0xC06F2, 7, 16}, {0xA06D1, 16, 7}, {0xA06F3, 16, 7}, {0xD06D1, 16, 7}}));
+    board.leaves[1] = {signature};
+    constexpr std::uint64_t layout = 2ULL << 62 | 0x08'30'30'04;
+    const Slots& bridge = board.add_pci(0x7E, 5, 2, 0x324A);
+    board.add_pci(0x7E, 5, 3, 0x324A);
+    records.push_back({layout, 0x7E << 20 | 5 << 15 | 2 << 12 | 0x438, type, 0});
+    records.push_back({layout, 0x7E << 20 | 5 << 15 | 3 << 12 | 0x438, other_type, 1});
+    const auto bridges = sites_of(found(), "m2m", 0);
+    REQUIRE(bridges.size() == 1);
+    CHECK(bridges[0].device == &bridge);
+    CHECK(bridges[0].base == 0x438);
+
+    records.rbegin()[1].address -= 0x400;
+    CHECK_THAT(presence(found(), "m2m").absence, Catch::Contains("unexpected address"));
+    CHECK(board.writes() == 0);
+}
+
+TEST_CASE_METHOD(GraniteRapids, "Sierra and Clearwater Forest have Granite Rapids' uncore") {
+    board.leaves[1] = {GENERATE(0xA06F3U, 0xD06D1U)};
+    const hardware::Discovery all = found();
+    CHECK(sites_of(all, "imc", 0).at(1).device == &board.memory[block_at + 0x2AA800]);
+    CHECK(sites_of(all, "cha", 0).at(1).base == 0x2010);
+    CHECK(sites_of(all, "upi", 0).at(0).device == &link);
+    CHECK(sites_of(all, "ubox", 0).at(0).base == 0x3FF0);
+    CHECK(sites_of(all, "pcu", 0).at(0).freeze_address == freeze_at);
+}
+
 TEST_CASE_METHOD(GraniteRapids, "a unit with no good record is absent") {
     std::string unit = "cha", reason = "unexpected address";
     SECTION("a power controller among the caching agents") { records[4].address = 0x2020, unit = "pcu"; }

@@ -198,7 +198,8 @@ int ask_helper(const daemon::OpenService& service, const daemon::OpenRequest& re
 int open_nothing(const perf_event_attr& /*attributes*/, int /*cpu*/, int /*leader*/) { return ::dup(STDERR_FILENO); }
 
 TEST_CASE("the helper opens every counter that the kernel's PMUs offer") {
-    const StagedPerf staged(GENERATE("hsx", "clx", "icx", "spr", "gnr", "skl", "adl", "icl", "arl", "zen2", "zen4"));
+    const StagedPerf staged(
+        GENERATE("hsx", "clx", "icx", "spr", "gnr", "srf", "cwf", "skl", "adl", "icl", "arl", "zen2", "zen4"));
     const daemon::OpenService service(staged.devices.path, open_nothing);
     const perf::PmuCatalog catalog(staged.node, staged.devices.path);
     std::set<std::pair<const perf::PerfPmu*, std::uint64_t>> events;

@@ -18,6 +18,9 @@ bool is_any(std::string_view family, std::string_view list) {
 }
 
 const std::string selects = "event=config:0-7 umask=config:8-15 edge=config:18 inv=config:23 ";
+const std::string darkmont_slots =
+    "topdown-bad-spec=event=0x73,umask=0x0 topdown-fe-bound=event=0x9c,umask=0x01 "
+    "topdown-retiring=event=0xc2,umask=0x02";
 const std::string box = selects + "thresh=config:24-31 ";
 
 }  // namespace
@@ -82,7 +85,8 @@ void StagedPerf::add_intel(std::string_view family) {
         add_pmu("cpu",
                 core + "in_tx=config:32 in_tx_cp=config:33" +
                     (is_any(family, "hsx bdx skl skx clx") ? " any=config:21" : ""),
-                fixed + (is_any(family, "icx icl tgl rkl spr emr gnr") ? topdown : ""));
+                fixed + (is_any(family, "icx icl tgl rkl spr emr gnr") ? topdown : "") +
+                    (family == "cwf" ? darkmont_slots : ""));
     }
     add_pmu("msr", "event=config:0-63", "tsc=event=0x00 aperf=event=0x01 mperf=event=0x02 pperf=event=0x03");
     add_pmu("power", "event=config:0-7",
@@ -115,6 +119,7 @@ void StagedPerf::add_intel_uncore(std::string_view family) {
                   "filter_isoc=config1:63");
     } else if (is_any(family, "skx clx")) {
         add_boxes("uncore_imc", 6, box);
+        add_boxes("uncore_m2m", 2, box);
         add_boxes("uncore_upi", 3, wide + "32-43,45-55");
         add_boxes(
             "uncore_cha", 2,
@@ -128,13 +133,16 @@ void StagedPerf::add_intel_uncore(std::string_view family) {
                   "dclk=event=0xff,umask=0x10 read=event=0xff,umask=0x20 read.scale=6.103515625e-5 "
                   "write=event=0xff,umask=0x21 write.scale=6.103515625e-5");
         add_boxes("uncore_upi", 3, wide + "32-55");
+        add_boxes("uncore_m2m", 4, wide + "32-39");
         add_boxes("uncore_cha", 2, wide + "32-57 filter_tid=config1:0-9");
-    } else if (is_any(family, "spr emr gnr")) {
-        add_boxes("uncore_imc", family == "gnr" ? 12 : 8, wide + "32-55");
+    } else if (const bool granite = is_any(family, "gnr srf cwf"); granite || is_any(family, "spr emr")) {
+        add_boxes("uncore_imc", granite ? 12 : 8, wide + "32-55");
+        add_boxes(granite ? "uncore_b2cmi" : "uncore_m2m", granite ? 12 : 4, wide + "32-55");
+        if (granite) add_boxes("uncore_ubox", 1, box);
         if (family == "spr") add_boxes("uncore_type_14", 32, box);
         add_boxes("uncore_upi", 4, wide + "32-55");
         add_boxes("uncore_cha", 2, wide + "32-63 filter_tid=config1:0-9");
-        add_boxes("uncore_pcu", family == "gnr" ? 5 : 1, box);
+        add_boxes("uncore_pcu", granite ? 5 : 1, box);
     } else if (is_any(family, "tgl adl mtl lnl arl")) {
         add_boxes("uncore_imc_free_running", 2, "event=config:0-7 umask=config:8-15",
                   "data_total=event=0xff,umask=0x10 data_read=event=0xff,umask=0x20 data_read.scale=6.103515625e-5 "
