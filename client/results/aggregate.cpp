@@ -4,6 +4,7 @@
 
 #include <cmath>
 
+#include "client/measure/platform_energy.hpp"
 #include "common/base/text.hpp"
 
 namespace pmugate::results {
@@ -136,6 +137,8 @@ Figures Aggregate::evaluate(bool own) const {
             means_[column] = sums_[column] / (kind == events::Column::Kind::ratio ? weights_[at] : domains_[at]);
             const bool adds_up = kind != events::Column::Kind::ratio && kind != events::Column::Kind::gauge;
             events[column] = (adds_up ? sums_ : means_)[column];
+            if (measure::lacks_platform_energy(group_.columns[column], sums_[column], longest_[at]))
+                events[column] = means_[column] = unavailable;
             if (domains_[at] == 0) events[column] = not_its_own;
         }
     }

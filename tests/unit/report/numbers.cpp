@@ -62,6 +62,24 @@ TEST_CASE("a total's metrics come from summed counts") {
     }
 }
 
+TEST_CASE("the platform's energy is unavailable on the sockets that do not report it, and whole in the total") {
+    results::Run run = two_sockets();
+    run.groups[0].columns[energy].counter = "PWR4";
+    run.tables = {table_for(run)};
+    measure::Counts& counts = run.tables[0].counts;
+    counts.of(2)[energy] = 0;
+    const results::Summary::Section both = results::summarise(run).sections[0];
+    CHECK(both.total[power] == Approx(50));
+    CHECK(both.parts[0][power] == Approx(50));
+    CHECK(std::isnan(both.parts[1][power]));
+    CHECK(std::isnan(event_of(run, both.parts[1], energy)));
+
+    counts.of(0)[energy] = 0;
+    CHECK(std::isnan(results::summarise(run).sections[0].total[power]));
+    for (measure::Counts::Row& row : counts.rows) row.seconds.fill(0.01);
+    CHECK(results::summarise(run).sections[0].total[power] == 0);
+}
+
 TEST_CASE("the formula decides how a metric's total comes about") {
     const auto [text, total] = GENERATE(table<std::string, double>({
         {"PMC0-PMC1", 71},
