@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <map>
+#include <set>
 #include <utility>
 
 #include "client/events/counters.hpp"
@@ -94,7 +95,9 @@ private:
 class SetEncoder {
 public:
     /// Encodes the events. Those that name a counter go first, so that the others get the names that are left.
-    SetEncoder(std::span<const EventWords> events, const Node& node) : node_(node), resolver_(node), layout_(node) {
+    SetEncoder(std::vector<EventWords> words, const Node& node)
+        : node_(node), resolver_(node), layout_(node), words_(std::move(words)) {
+        const std::span<const EventWords> events = words_;
         std::vector<std::vector<Column>> encoded(events.size());
         std::size_t count = 0;
         for (const bool named : {true, false})
@@ -141,12 +144,37 @@ private:
         }
     }
 
+    /// Returns the boxes of a unit that the set's counters name.
+    const std::set<std::uint16_t>& named_boxes(std::uint16_t unit) {
+        if (named_boxes_.empty())
+            for (const EventWords& words : words_)
+                if (const auto counter = find_counter(words.counter, node_))
+                    named_boxes_[counter->unit].insert(counter->box);
+        return named_boxes_[unit];
+    }
+
+    /// Whether a counter is of a box that the node lacks, so that it counts 0. A set may name every channel, slice or
+    /// link of a family, and nothing passes through an absent one.
+    bool is_vacant(const NamedCounter& counter) {
+        const std::uint32_t counters = node_.units[counter.unit].counters;
+        const auto& boxes = node_.units[counter.unit].boxes;
+        const auto above = std::ranges::lower_bound(boxes, counter.box);
+        if ((counters >> counter.counter & 1) == 0 || boxes.empty() || (above != boxes.end() && *above == counter.box))
+            return false;
+        // Boxes of MSRs are numbered without gaps, so a gap is a box that does not answer.
+        if (above != boxes.end() && node_.family->units[counter.unit].space == Space::msr) return false;
+        // A set that leaves out a present box may number them in another way, and a 0 would hide that one's traffic.
+        return std::ranges::includes(named_boxes(counter.unit), boxes);
+    }
+
     /// Encodes a column for one box, or gives it a problem.
     Column in_box(Column column, const ResolvedEvent& resolved, std::uint16_t box,
                   std::optional<NamedCounter> counter) try {
         const Event& event = resolved.variants.front();
+        const bool vacant = counter && !counter->present && is_vacant(*counter);
+        const bool reads_zero = event.placeholder || vacant;
         // If a fixed counter is missing, its event may still be counted on a general one.
-        if (counter && !counter->present && !event.general)
+        if (counter && !counter->present && !event.general && !vacant)
             throw Error(ENODEV, "{}", absence_of(counter->unit, counter->name, node_));
         column.request = encode_event(resolved.variants, resolved.settings, box, node_);
         const EventEncoding best = column.request.front();
@@ -154,7 +182,7 @@ private:
         column.scope = unit.scope;
         const std::string name =
             counter ? layout_.require_free(counter->name) : layout_.free_name(column.request, event);
-        if (event.placeholder)
+        if (reads_zero)
             column.request.clear();
         else
             layout_.reserve_counter(column.request);
@@ -164,7 +192,7 @@ private:
         const auto first = static_cast<std::size_t>(std::countr_zero(best.counters));
         column.measure = unit.counters[first].measure;
         column.conversion = node_.units[best.unit].conversions.at(first);
-        if (event.placeholder) {
+        if (reads_zero) {
             column.kind = Column::Kind::placeholder;
         } else if (unit.reading == Reading::gauge) {
             column.kind = Column::Kind::gauge;
@@ -183,6 +211,8 @@ private:
     const Node& node_;
     Resolver resolver_;
     SetLayout layout_;
+    std::vector<EventWords> words_;
+    std::map<std::uint16_t, std::set<std::uint16_t>> named_boxes_;  ///< by unit; filled at first use
     std::vector<Column> columns_;
 };
 

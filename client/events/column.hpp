@@ -15,7 +15,7 @@ struct Column {
         count,        ///< the difference of two totals
         gauge,        ///< the latest level
         ratio,        ///< the difference of `request` over that of `divisor`, as for top-down shares
-        placeholder,  ///< counts nothing and reads 0, as AMD's MERGE
+        placeholder,  ///< counts nothing and reads 0, as AMD's MERGE or a box that the node lacks
     };
 
     std::string event;    ///< as the user wrote it

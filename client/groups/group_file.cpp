@@ -1,13 +1,10 @@
 #include "client/groups/group_file.hpp"
 
 #include <algorithm>
-#include <map>
-#include <set>
 #include <utility>
 
 #include "client/base/escape.hpp"
 #include "client/base/log.hpp"
-#include "client/events/counters.hpp"
 #include "client/groups/tokens.hpp"
 #include "common/base/error.hpp"
 #include "common/base/text.hpp"
@@ -121,29 +118,6 @@ std::vector<events::Column> encode_file_events(std::span<const EventLine> lines,
     }
 }
 
-/// Makes the columns of absent boxes read 0. A file may name every channel, slice or link of a family, and nothing
-/// passes through an absent one. They stay NaN if the file omits a box that is present, as 0 could hide its traffic.
-void zero_vacant_boxes(std::vector<events::Column>& columns, const Node& node) {
-    if (std::ranges::all_of(columns, [](const events::Column& column) { return column.problem.empty(); })) return;
-    std::vector<std::optional<events::NamedCounter>> counters;
-    std::map<std::uint16_t, std::set<std::uint16_t>> named_boxes;
-    for (const auto& column : columns)
-        if (const auto& counter = counters.emplace_back(events::find_counter(column.counter, node)))
-            named_boxes[counter->unit].insert(counter->box);
-    for (std::size_t i = 0; i < columns.size(); ++i) {
-        const auto& counter = counters[i];
-        if (!counter) continue;
-        const UnitPresence& present = node.units[counter->unit];
-        if (present.counters == 0 || std::ranges::binary_search(present.boxes, counter->box) ||
-            !std::ranges::includes(named_boxes[counter->unit], present.boxes) ||
-            !events::is_event(columns[i].event, node))
-            continue;
-        columns[i].kind = events::Column::Kind::placeholder;
-        columns[i].scope = node.family->units[counter->unit].scope;
-        columns[i].problem.clear();
-    }
-}
-
 }  // namespace
 
 GroupFile parse_group_file(std::string_view text, std::string path) {
@@ -176,7 +150,6 @@ Group resolve_group_file(const GroupFile& file, const Node& node) {
                 .description = file.description,
                 .path = file.path,
                 .columns = encode_file_events(lines, file, node)};
-    zero_vacant_boxes(group.columns, node);
     for (std::size_t i = 0; i < group.columns.size(); ++i)
         if (auto& problem = group.columns[i].problem; !problem.empty())
             problem += fmt::format(" ({}:{})", file.path, lines[i].number);

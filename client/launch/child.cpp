@@ -10,6 +10,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdio>
+#include <utility>
 
 #include "client/launch/cpu_table.hpp"
 #include "common/base/descriptor_table.hpp"
@@ -28,6 +29,44 @@ int executable(const std::string& path) {
     if (::stat(path.c_str(), &status) != 0) return errno;
     if (S_ISDIR(status.st_mode)) return EISDIR;
     return ::access(path.c_str(), X_OK) == 0 ? 0 : errno;
+}
+
+/// Returns the paths that a program's name may stand for.
+std::vector<std::string> places_of(const std::string& name, std::string_view search_path) {
+    if (name.find('/') != std::string::npos) return {name};
+    std::vector<std::string> paths;
+    for (const auto folder : split(search_path, ':'))
+        paths.push_back(fmt::format("{}/{}", folder.empty() ? "." : folder, name));
+    return paths;
+}
+
+bool names_file(const std::string& name, std::string_view search_path) {
+    const auto exists = [](const std::string& path) { return ::access(path.c_str(), F_OK) == 0; };
+    return exists(name) || std::ranges::any_of(places_of(name, search_path), exists);
+}
+
+/// Returns why a program cannot be run, or "" if it can.
+std::string why_not_runnable(const std::string& name, std::string_view search_path) {
+    if (std::ranges::count(places_of(name, search_path), 0, executable) != 0) return "";
+    if (name.find('/') != std::string::npos) return errno_text(executable(name));
+    return "there is no such program on PATH" + (executable(name) == 0 ? "; did you mean ./" + name + "?" : "");
+}
+
+/// Splits a command at its blanks. Quotes keep a word together, and nothing is expanded. Returns no words if a quote is
+/// left open.
+std::vector<std::string> split_command(std::string_view text) {
+    std::vector<std::string> words;
+    char quote = 0;
+    bool in_word = false;
+    for (const char c : text) {
+        const bool is_blank = quote == 0 && (c == ' ' || c == '\t' || c == '\n');
+        if (!std::exchange(in_word, !is_blank) && in_word) words.emplace_back();
+        if (quote == 0 ? c == '"' || c == '\'' : c == quote)
+            quote = quote == 0 ? c : '\0';
+        else if (in_word)
+            words.back() += c;
+    }
+    return quote == 0 ? words : std::vector<std::string>();
 }
 
 /// Makes an empty `CpuTable`, and names it in the environment. Without one, the pin library still spreads workers.
@@ -56,16 +95,15 @@ std::vector<char*> as_vector(const std::vector<std::string>& words) {
     return pointers;
 }
 
-void check_program(const std::string& name, std::string_view search_path) {
-    if (name.find('/') != std::string::npos) {
-        if (const int failure = executable(name))
-            throw CannotRun(failure, "cannot run {}: {}", name, errno_text(failure));
-        return;
-    }
-    for (const auto folder : split(search_path, ':'))
-        if (executable(fmt::format("{}/{}", folder.empty() ? "." : folder, name)) == 0) return;
-    throw CannotRun(ENOENT, "cannot run {}: there is no such program on PATH{}", name,
-                    executable(name) == 0 ? "; did you mean ./" + name + "?" : "");
+std::vector<std::string> runnable_command(std::vector<std::string> command, std::string_view search_path) {
+    const std::string name = command.front();
+    const std::string obstacle = why_not_runnable(name, search_path);
+    if (obstacle.empty()) return command;
+    const auto words = command.size() == 1 && !names_file(name, search_path) ? split_command(name) : command;
+    if (words.empty() || words.front() == name) throw CannotRun(ENOENT, "cannot run {}: {}", name, obstacle);
+    if (const std::string cause = why_not_runnable(words.front(), search_path); !cause.empty())
+        throw CannotRun(ENOENT, "cannot run '{}', nor its first word {}: {}", name, words.front(), cause);
+    return words;
 }
 
 CleanupProcess::CleanupProcess(int kept, const std::function<void()>& clean_up) {

@@ -26,8 +26,9 @@ struct CannotRun : Error {
 /// Points at each word, as exec takes them.
 std::vector<char*> as_vector(const std::vector<std::string>& words);
 
-/// Throws `CannotRun` unless the name leads to an executable file, by itself or through PATH.
-void check_program(const std::string& name, std::string_view search_path);
+/// Returns the command to run. A lone word that names no file is split at its blanks, as LIKWID does. Throws
+/// `CannotRun` unless the program's name leads to an executable file, by itself or through PATH.
+std::vector<std::string> runnable_command(std::vector<std::string> command, std::string_view search_path);
 
 /// A process that sleeps until this one dies, even by SIGKILL, and then cleans up. Where no process can be started,
 /// there is none.

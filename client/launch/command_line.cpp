@@ -96,6 +96,13 @@ const CommandLine::Parameter* CommandLine::find_option(std::string_view name) co
     return nullptr;
 }
 
+/// Turns -group into --group, and --g into -g. LIKWID's tools take either number of dashes.
+std::string CommandLine::with_usual_dashes(const std::string& word) const {
+    if (word.starts_with("--")) return word.size() == 3 && find_option(word.substr(1)) ? word.substr(1) : word;
+    const std::string as_long = "-" + word.substr(0, word.find('='));
+    return as_long == "--help" || find_option(as_long) != nullptr ? "-" + word : word;
+}
+
 std::vector<std::string> CommandLine::option_names() const {
     std::vector<std::string> names{"--help"};
     for (const Parameter& each : options_)
@@ -129,7 +136,10 @@ CommandLine::Scan CommandLine::scan(Arguments arguments) const {
     while (next != arguments.end() && (!takes_program_ || looks_like_option(*next))) {
         std::string word = *next++;
         if (word == "--") break;
-        if (!looks_like_option(word)) found.words.push_back(word);
+        if (looks_like_option(word))
+            word = with_usual_dashes(word);
+        else
+            found.words.push_back(word);
         // Each round takes one option off the word, as short ones can be joined: -mC0 is -m -C 0.
         while (looks_like_option(word)) {
             const bool is_long = word.starts_with("--");

@@ -117,6 +117,7 @@ private:
     Scan scan(Arguments arguments) const;
     void print_help() const;
     const Parameter* find_option(std::string_view name) const;
+    std::string with_usual_dashes(const std::string& word) const;
     std::vector<std::string> option_names() const;
     void take_words(Arguments words) const;
     void complete(Arguments words) const;

@@ -25,7 +25,8 @@ std::string comma_list(std::span<const int> cpus, std::string_view comma) {
 }
 
 ProgramEnvironment::ProgramEnvironment(const LaunchOptions& options, const std::string& library_folder,
-                                       std::span<const int> cpus, std::span<const int> allowed) {
+                                       std::span<const int> listed, std::span<const int> allowed) {
+    const std::vector<int> cpus = measure::without_repeats({listed.begin(), listed.end()});
     for (char** entry = environ; *entry != nullptr; ++entry) {
         const std::string_view text = *entry;
         if (const auto equals = text.find('='); equals != std::string_view::npos)
@@ -38,8 +39,8 @@ ProgramEnvironment::ProgramEnvironment(const LaunchOptions& options, const std::
     if (options.perf_flags) set("LIKWID_PERF_FLAGS", *options.perf_flags);
     if (options.verbosity == 0) set("LIKWID_SILENT", "true");
     if (options.pinned_cpus) {
-        pin(options, library_folder, cpus);
-        if (cpus.size() > 1) set("PMUGATE_UNPINNED_CPUS", comma_list(allowed));
+        pin(options, library_folder, listed);
+        if (listed.size() > 1) set("PMUGATE_UNPINNED_CPUS", comma_list(allowed));
     }
     variables_.erase(site_file_variable);
     if (options.auto_regions) add_site_library(options, library_folder);

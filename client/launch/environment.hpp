@@ -12,9 +12,9 @@ namespace pmugate::launch {
 
 class ProgramEnvironment {
 public:
-    /// Starts from this process's environment, with `library_folder` first on LD_LIBRARY_PATH. `allowed` is where
-    /// unpinned threads may run.
-    ProgramEnvironment(const LaunchOptions& options, const std::string& library_folder, std::span<const int> cpus,
+    /// Starts from this process's environment, with `library_folder` first on LD_LIBRARY_PATH. `listed` has a CPU for
+    /// each pinned thread, so it may repeat one. `allowed` is where unpinned threads may run.
+    ProgramEnvironment(const LaunchOptions& options, const std::string& library_folder, std::span<const int> listed,
                        std::span<const int> allowed);
 
     void set(const std::string& name, std::string value) { variables_[name] = std::move(value); }

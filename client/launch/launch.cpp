@@ -42,6 +42,18 @@ std::vector<int> chosen_cpus(const LaunchOptions& options, const Node& node, con
     return cpus;
 }
 
+/// Throws if the list repeats CPUs only because it is meant for more than this process may use.
+void check_room(const LaunchOptions& options, const Node& node, std::span<const int> listed,
+                std::span<const int> allowed, std::string_view who) {
+    if (listed.size() <= allowed.size()) return;
+    const ScopedSilence silence;
+    const std::size_t meant = measure::without_repeats(chosen_cpus(options, node, cpu_ids(node.cpus))).size();
+    if (meant > allowed.size())
+        throw Error(EINVAL,
+                    "{} CPUs are selected, but this {} may use only {}: CPU {}; select fewer, or bind it to more",
+                    meant, who, allowed.size(), format_cpu_list(allowed));
+}
+
 /// Returns the group for a run without -g. Without a PMU, as in most virtual machines, perf mode gets SOFTWARE.
 groups::Group default_group(const backends::Backend& backend) {
     try {
@@ -57,6 +69,29 @@ bool can_count_named(const LaunchOptions& options, const Node& node) try {
     return !options.groups.empty() && groups::has_usable_event(groups::load_group(options.groups.front(), node));
 } catch (const Error&) {
     return false;
+}
+
+/// Returns perf_event as a back end if it can count every event of the named groups, and otherwise null.
+std::shared_ptr<backends::Backend> perf_if_it_counts_all(const LaunchOptions& options) try {
+    const ScopedSilence silence;
+    auto perf = backends::open_backend(backends::Mode::perf);
+    for (const std::string& name : options.groups)
+        if (!groups::first_problem(groups::load_group(name, perf->node())).empty()) return nullptr;
+    return perf;
+} catch (const Error&) {
+    return nullptr;
+}
+
+/// Returns the back end. Tools pass perf's flags to likwid-perfctr whatever its mode, so there they choose perf_event
+/// only if no mode is given and no count is lost by it.
+std::shared_ptr<backends::Backend> backend_for(const LaunchOptions& options) {
+    if (!options.mode && has_perf_flags(options))
+        if (auto perf = perf_if_it_counts_all(options)) return perf;
+    auto backend =
+        backends::open_default_backend(options.mode, [&](const Node& node) { return can_count_named(options, node); });
+    if (has_perf_flags(options) && backend->mode() != backends::Mode::perf)
+        warn_once("--perfpid, --execpid and --perfflags have no effect outside perf mode; whole CPUs are counted");
+    return backend;
 }
 
 bool lacks_wanted_counts(const results::Run& run) {
@@ -79,16 +114,15 @@ public:
     Launcher(const LaunchOptions& options, const std::string& library_folder)
         : options_(options),
           attached_(options.process ? std::make_unique<AttachedProcess>(*options.process) : nullptr),
-          backend_(backends::open_default_backend(options.mode,
-                                                  [&](const Node& node) { return can_count_named(options, node); })),
+          backend_(backend_for(options)),
           allowed_(reachable_cpus(options, *backend_)),
-          cpus_(attached_ && !options.measured_cpus ? attached_->cpus()
-                                                    : chosen_cpus(options, backend_->node(), allowed_)),
-          environment_(options, library_folder, cpus_, allowed_) {
-        if (cpus_.size() > allowed_.size())
-            throw Error(EINVAL,
-                        "{} CPUs are selected, but this {} may use only {}: CPU {}; select fewer, or bind it to more",
-                        cpus_.size(), rank_ ? "rank" : "process", allowed_.size(), format_cpu_list(allowed_));
+          listed_(attached_ && !options.measured_cpus ? attached_->cpus()
+                                                      : chosen_cpus(options, backend_->node(), allowed_)),
+          cpus_(measure::without_repeats(listed_)),
+          environment_(options, library_folder, listed_, allowed_) {
+        check_room(options, backend_->node(), listed_, allowed_, rank_ ? "rank" : "process");
+        if (options.pinned_cpus && !options.command.empty() && cpus_.size() < listed_.size())
+            warn_once(fmt::format("the list {} repeats a CPU, so threads will share it", comma_list(listed_)));
         const auto silence = silence_if_marked();
         std::string names;
         for (const std::string& name : options.groups) {
@@ -227,7 +261,11 @@ private:
         if (const int signal = supervisor.fatal_signal())
             warn(fmt::format("{} was ended by signal {} ({})", options_.command.front(), signal, ::strsignal(signal)));
 
-        if (channel) incomplete_ = !channel->collect(measurement, run, sites.get()) || incomplete_;
+        if (channel) {
+            const MarkerChannel::Outcome outcome = channel->collect(measurement, run, sites.get());
+            incomplete_ |= outcome == MarkerChannel::Outcome::incomplete ||
+                           (outcome == MarkerChannel::Outcome::no_region && !options_.as_likwid);
+        }
         if (turns) GroupTurns::rename_own_region(run);
         for (int id = 0; !channel && id < measurement.group_count(); ++id)
             run.tables.push_back({.group = id, .counts = measurement.total(id)});
@@ -278,7 +316,7 @@ private:
     const std::optional<Rank> rank_ = rank_from_environment();
     std::unique_ptr<AttachedProcess> attached_;
     std::shared_ptr<backends::Backend> backend_;
-    std::vector<int> allowed_, cpus_;
+    std::vector<int> allowed_, listed_, cpus_;  ///< the last is `listed_` without repeats
     ProgramEnvironment environment_;
     std::vector<groups::Group> groups_;
     std::vector<Sink> sinks_;
@@ -292,13 +330,13 @@ LaunchOptions prepared(const LaunchOptions& options) {
     check_launch_options(options);
     set_verbosity(options.verbosity);
     LaunchOptions complete = with_environment(options);
-    if (!options.command.empty()) check_program(options.command.front(), complete.search_path);
+    if (!options.command.empty()) complete.command = runnable_command(options.command, complete.search_path);
     return complete;
 }
 
 std::vector<int> measured_cpus(const LaunchOptions& options, const backends::Backend& backend) {
     const ScopedSilence silence;
-    return chosen_cpus(options, backend.node(), reachable_cpus(options, backend));
+    return measure::without_repeats(chosen_cpus(options, backend.node(), reachable_cpus(options, backend)));
 }
 
 results::Run measure_run(const LaunchOptions& options, const std::string& library_folder, Supervisor& supervisor) {

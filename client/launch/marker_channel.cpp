@@ -56,7 +56,8 @@ std::vector<measure::Region> MarkerChannel::regions_from_file(const measure::Mea
     return regions;
 }
 
-bool MarkerChannel::collect(const measure::Measurement& measurement, results::Run& run, SiteChannel* sites) {
+MarkerChannel::Outcome MarkerChannel::collect(const measure::Measurement& measurement, results::Run& run,
+                                              SiteChannel* sites) {
     const auto report = [&](const std::string& problem, bool said = false) {
         if (!said) warn(problem);
         add_once(run.problems, problem);
@@ -88,8 +89,10 @@ bool MarkerChannel::collect(const measure::Measurement& measurement, results::Ru
         report(problem.text, problem.said || (only_file && problem.kind != markers::RegionProblem::Kind::dropped));
     for (measure::Region& region : collected.regions) run.tables.push_back(results::table_of(std::move(region)));
 
-    if (sites != nullptr) return (!run.tables.empty() || !run.folded.empty()) && !collected.is_partial();
-    if (host_.sessions() == 0 && !only_file && !collected.is_partial())
+    const Outcome with_regions = collected.is_partial() ? Outcome::incomplete : Outcome::complete;
+    if (sites != nullptr) return run.tables.empty() && run.folded.empty() ? Outcome::incomplete : with_regions;
+    const bool started = host_.sessions() != 0 || only_file;
+    if (!started && !collected.is_partial())
         report(
             "the program started no markers; build it with -DLIKWID_PERFMON and have it call LIKWID_MARKER_INIT, or "
             "leave out -m");
@@ -97,7 +100,9 @@ bool MarkerChannel::collect(const measure::Measurement& measurement, results::Ru
         report("the program completed no region");
     else if (host_.has_unclosed_session())
         report("the program ended without closing its markers; these are the calls that it had completed");
-    return !run.tables.empty() && !collected.is_partial();
+    if (!run.tables.empty()) return with_regions;
+    return started && !collected.is_partial() && !host_.has_unclosed_session() ? Outcome::no_region
+                                                                               : Outcome::incomplete;
 }
 
 }  // namespace pmugate::launch

@@ -20,8 +20,13 @@ public:
 
     void announce(ProgramEnvironment& environment) const;
     std::string store_address() const { return host_.address(); }
-    /// Adds a table per region, and the problems. False if there is no table, or calls were left out.
-    bool collect(const measure::Measurement& measurement, results::Run& run, SiteChannel* sites);
+    enum class Outcome {
+        complete,
+        no_region,   ///< the program closed its markers without having run a region
+        incomplete,  ///< calls were left out, or there is no table for another reason
+    };
+    /// Adds a table per region, and the problems.
+    Outcome collect(const measure::Measurement& measurement, results::Run& run, SiteChannel* sites);
 
 private:
     std::string file() const { return folder_ + "/regions.txt"; }

@@ -8,11 +8,10 @@
 #include "client/measure/environment.hpp"
 
 namespace pmugate::launch {
-namespace {
 
-bool asks_for_perf(const LaunchOptions& options) { return options.perf_pid || options.perf_exec || options.perf_flags; }
-
-}  // namespace
+bool has_perf_flags(const LaunchOptions& options) {
+    return options.perf_pid || options.perf_exec || options.perf_flags;
+}
 
 std::vector<std::string> known_group_names() { return groups::group_names(backends::node_for_listing()); }
 
@@ -76,10 +75,13 @@ void check_launch_options(const LaunchOptions& options) {
            "-s takes a hex mask of up to 64 bits, such as 0x1");
     refuse(options.skip_mask && !options.pinned_cpus && !options.as_likwid,
            "-s leaves threads unpinned, so it needs -C, which pins them");
-    refuse(asks_for_perf(options) && options.mode.value_or(backends::Mode::perf) != backends::Mode::perf,
-           "--perfpid, --execpid and --perfflags work only in perf mode; leave out -M");
-    refuse(options.perf_pid && options.perf_exec, "give either --perfpid or --execpid");
-    refuse(options.perf_exec && !has_program, "--execpid needs a program");
+    // likwid-perfctr may yet ignore these flags. If it does not, perf mode checks them.
+    if (!options.as_likwid) {
+        refuse(has_perf_flags(options) && options.mode.value_or(backends::Mode::perf) != backends::Mode::perf,
+               "--perfpid, --execpid and --perfflags work only in perf mode; leave out -M");
+        refuse(options.perf_pid && options.perf_exec, "give either --perfpid or --execpid");
+        refuse(options.perf_exec && !has_program, "--execpid needs a program");
+    }
     refuse(has_regions &&
                std::ranges::any_of(options.groups,
                                    [](const std::string& group) { return group.find('|') != std::string::npos; }),
@@ -88,7 +90,7 @@ void check_launch_options(const LaunchOptions& options) {
 
 LaunchOptions with_environment(LaunchOptions options) {
     options.markers |= options.auto_regions;
-    if (asks_for_perf(options)) options.mode = backends::Mode::perf;
+    if (has_perf_flags(options) && !options.as_likwid) options.mode = backends::Mode::perf;
     if (!options.mode) options.mode = measure::mode_from_environment();
     options.cpu_options = measure::cpu_options_from_environment();
     options.openmp_threads = parse_number<std::size_t>(trim(environment_variable("OMP_NUM_THREADS"))).value_or(0);

@@ -39,9 +39,13 @@ struct LaunchOptions {
     std::size_t openmp_threads = 0;  ///< 0 if OMP_NUM_THREADS does not tell
     std::string search_path, temporary_folder;
 
-    /// Follows LIKWID in cutting the CPU list to OMP_NUM_THREADS, and in dropping a timeline's last, partial interval.
+    /// Follows LIKWID: it cuts the CPU list to OMP_NUM_THREADS, drops a timeline's last, partial interval, ignores
+    /// perf's flags in other modes, and succeeds if the markers are closed with no region.
     bool as_likwid = false;
 };
+
+/// Whether --perfpid, --execpid or --perfflags is given.
+bool has_perf_flags(const LaunchOptions& options);
 
 /// This node's groups, for shell completion.
 std::vector<std::string> known_group_names();

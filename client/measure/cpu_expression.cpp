@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "client/base/log.hpp"
 #include "common/base/cpus.hpp"
@@ -196,6 +197,12 @@ std::vector<int> parse_cpu_expression(std::string_view text, const Node& node, s
     };
     for (const auto term : split(folded, '@'))
         in_context([&] { add(term); }, "CPU expression '{}'", text.substr(0, longest_quote));
+    return cpus;
+}
+
+std::vector<int> without_repeats(std::vector<int> cpus) {
+    std::set<int> seen;
+    std::erase_if(cpus, [&](int cpu) { return !seen.insert(cpu).second; });
     return cpus;
 }
 

@@ -32,4 +32,7 @@ std::vector<AffinityDomain> affinity_domains(const Node& node, std::span<const i
 std::vector<int> parse_cpu_expression(std::string_view text, const Node& node, std::span<const int> allowed,
                                       CpuOptions options = {});
 
+/// Keeps the first mention of each CPU.
+std::vector<int> without_repeats(std::vector<int> cpus);
+
 }  // namespace pmugate::measure

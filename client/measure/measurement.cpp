@@ -6,6 +6,7 @@
 
 #include "client/base/log.hpp"
 #include "client/groups/channel_probe.hpp"
+#include "client/measure/cpu_expression.hpp"
 #include "common/base/cpus.hpp"
 #include "common/base/error.hpp"
 
@@ -35,16 +36,14 @@ std::vector<SlotIndex> owned_slots(const Plan& plan, const Counts& counts, std::
 }  // namespace
 
 Measurement::Measurement(std::shared_ptr<backends::Backend> backend, std::vector<int> cpus)
-    : backend_(std::move(backend)), cpus_(std::move(cpus)) {
+    : backend_(std::move(backend)), cpus_(without_repeats(std::move(cpus))) {
     if (cpus_.empty()) throw Error(EINVAL, "there is no CPU to measure");
     if (node().family->models.empty() && backend_->mode() != backends::Mode::perf)
         warn_once(
             fmt::format("this release has no description of the CPU '{}', so it offers only the architectural "
                         "counters and events",
                         node().brand));
-    std::set<int> seen;
-    for (const int cpu : cpus_)
-        if (!seen.insert(node().cpu(cpu).id).second) throw Error(EINVAL, "CPU {} is listed twice; list it once", cpu);
+    for (const int cpu : cpus_) node().cpu(cpu);
 }
 
 int Measurement::add(groups::Group group, const LeaseOptions& options) {

@@ -25,7 +25,7 @@ class Measurement {
 public:
     enum class State { idle, set_up, running };
 
-    /// Throws if a CPU is repeated or does not exist.
+    /// Throws if a CPU does not exist. One that is listed twice gets one row.
     Measurement(std::shared_ptr<backends::Backend> backend, std::vector<int> cpus);
 
     const Node& node() const { return backend_->node(); }

@@ -30,6 +30,12 @@ lists the differences.
 Here *-g* is required, groups take turns of 2s by default, *-m*, *-t* and *-S*
 exclude each other, and a smaller OMP_NUM_THREADS cuts the list of *-C*.
 
+*--perfpid*, *--execpid* and *--perfflags* choose perf_event only if no mode is
+named and it can count every event. In other modes they are ignored.
+
+A long option may have one dash. A _PROGRAM_ that is the only word and names no
+file is split at its blanks.
+
 A timeline goes to standard error unless *-o* is given. Each row has the group's
 number, the number of values and of CPUs, the seconds since the start, and then
 each metric for all CPUs in turn. The last, partial interval is dropped.
@@ -75,8 +81,8 @@ each metric for all CPUs in turn. The last, partial interval is dropped.
 # EXIT STATUS
 
 The program's status, 128 plus the signal that ended it, or 127 if it cannot be
-run. Otherwise 1 for a usage mistake, an unavailable count, or *-m* with no region
-or with calls left out.
+run. Otherwise 1 for a usage mistake, an unavailable count, or *-m* with calls
+left out or with markers that were never started.
 
 # SEE ALSO
 

@@ -77,10 +77,12 @@ def test_a_program_that_cannot_reach_the_store_reports_through_its_file(node, pr
 
 
 @both_faces
-def test_no_region_is_a_failure(node, face, program):
-    for command, cause in [("true", "-DLIKWID_PERFMON"), (program, "completed no region")]:
-        done = node.run(*face, "-C", "0", "-g", "BRANCH", "-m", command, check=False)
-        assert done.returncode == 1 and cause in done.stderr
+def test_no_region_is_a_failure_unless_the_stand_in_saw_the_markers_closed(node, face, program):
+    for command, cause, status in [(["true"], "-DLIKWID_PERFMON", 1), ([program], "completed no region", face == STAT),
+                                   ([program, "start", "open"], "completed no region", 1),
+                                   ([program, "crash"], "completed no region", 128 + 9)]:
+        done = node.run(*face, "-C", "0", "-g", "BRANCH", "-m", *command, check=False)
+        assert done.returncode == status and cause in done.stderr
 
 
 def test_hostile_tags_stay_text_in_every_format(node, program, tmp_path):

@@ -76,7 +76,6 @@ def test_errors_name_the_cause_and_leave_the_state_usable(load, node):
 
     refused(program.perfmon_addEventSet("BRANCH"), errno.EINVAL, "call perfmon_init first")
     refused(program.perfmon_init(2, [0, 9]), errno.ENODEV, "CPU 9 does not exist.*choose from 0-3")
-    refused(program.perfmon_init(2, [1, 1]), errno.EINVAL, "listed twice")
     refused(program.perfmon_init(1, None), errno.EINVAL, "NULL")
     refused(program.perfmon_init(0, [0]), errno.EINVAL, "needs 1 to")
     assert program.perfmon_init(1, [0]) == 0

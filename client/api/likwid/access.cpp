@@ -13,7 +13,10 @@ using namespace pmugate::api;
 
 void HPMmode(int mode) {
     status([&] {
-        if (mode >= ACCESSMODE_PERF && mode <= ACCESSMODE_DAEMON) library().mode = static_cast<backends::Mode>(mode);
+        if (mode < ACCESSMODE_PERF || mode > ACCESSMODE_DAEMON) return;
+        library().mode = static_cast<backends::Mode>(mode);
+        // Programs keep the pointer that get_configuration gave them.
+        lasting<Likwid_Configuration>().daemonMode = static_cast<AccessMode>(mode);
     });
 }
 

@@ -21,6 +21,7 @@ char* malloced(const std::string& text);
 struct Library {
     std::optional<backends::Mode> mode;  ///< as HPMmode set it
     std::shared_ptr<measure::Measurement> measurement;
+    std::vector<int> threads;      ///< the CPUs as perfmon_init listed them, if it repeated one; otherwise empty
     bool left_by_markers = false;  ///< it stays after Close only to name the results; perfmon_init replaces it
     std::weak_ptr<backends::Backend> connection;
     std::optional<Node> node;
@@ -37,6 +38,9 @@ std::shared_ptr<backends::Backend> shared_backend(bool may_fall_back = false);
 
 /// The measured node, or else the one for listings. Valid until the next call.
 const Node& current_node();
+
+/// Fills the maps of likwid-maps.h. Returns 0, or a negative errno value.
+int init_maps();
 
 /// The measurement of the perfmon and marker calls. Throws before perfmon_init.
 measure::Measurement& current_measurement();

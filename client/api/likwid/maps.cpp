@@ -131,8 +131,8 @@ Entry* terminated(std::vector<Entry>& entries) {
 
 }  // namespace
 
-void perfmon_init_maps() {
-    status([] {
+int pmugate::api::init_maps() {
+    return status([] {
         const Node described = described_node(*current_node().family);
         MapViews fresh{.family = described.family,
                        .named = events::node_counters(described),

@@ -202,7 +202,7 @@ void begin_markers(bool launched, markers::Coverage first_coverage) {
         options.perf = {std::to_string(::getpid()), options.perf.flags};
     for (groups::Group& group : groups) measurement->add(std::move(group), options);
     auto run = std::make_unique<MarkerRun>(measurement, first_group, std::move(path));
-    state.measurement = measurement;
+    if (std::exchange(state.measurement, measurement) != measurement) state.threads.clear();
 
     run->pins = launched && std::getenv("LIKWID_PIN") != nullptr;
     if (run->pins) pin_as_launched(measurement->cpus().front(), measurement->cpus().size());

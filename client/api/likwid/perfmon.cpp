@@ -2,11 +2,13 @@
 #include <likwid.h>
 
 #include <algorithm>
+#include <cmath>
 #include <cstdlib>
 
 #include "client/api/likwid/library.hpp"
 #include "client/api/likwid/marker_run.hpp"
 #include "client/base/log.hpp"
+#include "client/measure/cpu_expression.hpp"
 #include "client/measure/environment.hpp"
 #include "common/base/cpus.hpp"
 
@@ -32,7 +34,25 @@ const events::Column& column_at(int group, int event) {
     return columns[index_below(columns.size(), event, "event")];
 }
 
-std::size_t row_of(int thread) { return index_below(current_measurement().cpus().size(), thread, "thread"); }
+/// Returns the CPU of each thread index.
+const std::vector<int>& thread_cpus() {
+    const std::vector<int>& measured = current_measurement().cpus();
+    return library().threads.empty() ? measured : library().threads;
+}
+
+std::size_t row_of(int thread) {
+    const std::size_t index = index_below(thread_cpus().size(), thread, "thread");
+    if (library().threads.empty()) return index;
+    const auto& cpus = current_measurement().cpus();
+    return static_cast<std::size_t>(std::ranges::find(cpus, library().threads[index]) - cpus.begin());
+}
+
+/// Whether an earlier thread has the same CPU. That one has the counts that CPUs share, so that their sums are right.
+bool is_repeat(int thread) {
+    const auto& threads = library().threads;
+    return !threads.empty() &&
+           std::ranges::find(threads, threads[static_cast<std::size_t>(thread)]) != threads.begin() + thread;
+}
 
 void require_active(int group) {
     if (group_id(group) != current_measurement().active())
@@ -52,15 +72,22 @@ double result_of(int group, int event, int thread, bool last) {
     // A bad index gives 0 in perfmon_getLastResult and NaN elsewhere, as in LIKWID.
     return guarded(last ? 0.0 : not_a_number, [&] {
         const auto values = counts_of(group, last).of(row_of(thread));
-        return values[index_below(values.size(), event, "event")];
+        const double value = values[index_below(values.size(), event, "event")];
+        return is_repeat(thread) && column_at(group, event).scope != Scope::thread && !std::isnan(value) ? 0 : value;
     });
 }
 
 double metric_of(int group, int metric, int thread, bool last) {
     return guarded(not_a_number, [&] {
         const groups::Group& chosen = group_at(group);
-        return measure::likwid_value(chosen, index_below(chosen.metrics.size(), metric, "metric"),
-                                     counts_of(group, last), row_of(thread));
+        const std::size_t index = index_below(chosen.metrics.size(), metric, "metric"), row = row_of(thread);
+        const measure::Counts& counts = counts_of(group, last);
+        const groups::Formula& formula = chosen.metrics[index].formula;
+        const auto is_shared = [&](std::size_t column) { return chosen.columns[column].scope != Scope::thread; };
+        const double value = measure::likwid_value(chosen, index, counts, row);
+        if (!is_repeat(thread) || !std::ranges::all_of(formula.inputs(), is_shared) || std::isnan(value)) return value;
+        return chosen.metrics[index].alias_scale *
+               formula.evaluate(std::vector<double>(counts.columns), counts.rows[row].time());
     });
 }
 
@@ -115,17 +142,19 @@ char** copy_listings(const std::vector<groups::GroupListing>& listings, std::str
 int perfmon_init(int count, const int* cpus) {
     return status([&] {
         if (count <= 0 || count > max_cpus) throw Error(EINVAL, "perfmon_init needs 1 to {} CPUs", max_cpus);
-        std::vector<int> wanted(given(cpus, "the list of CPUs"), cpus + count);
+        const std::vector<int> listed(given(cpus, "the list of CPUs"), cpus + count);
+        const std::vector<int> wanted = measure::without_repeats(listed);
         Library& state = library();
         const bool over = std::exchange(state.left_by_markers, false);
-        if (state.measurement && !over && state.measurement->cpus() == wanted) return;
-        if (live_markers != nullptr) {
-            return warn_once(fmt::format("markers are live, so perfmon calls measure their CPUs, {}",
-                                         format_cpu_list(state.measurement->cpus())));
+        if (!state.measurement || over || state.measurement->cpus() != wanted) {
+            if (live_markers != nullptr) {
+                return warn_once(fmt::format("markers are live, so perfmon calls measure their CPUs, {}",
+                                             format_cpu_list(state.measurement->cpus())));
+            }
+            state.measurement.reset();
+            state.measurement = std::make_shared<measure::Measurement>(backend_or_stand_in(), wanted);
         }
-        state.measurement.reset();
-        auto backend = backend_or_stand_in();
-        state.measurement = std::make_shared<measure::Measurement>(std::move(backend), std::move(wanted));
+        state.threads = listed != wanted ? listed : std::vector<int>();
     });
 }
 
@@ -229,7 +258,7 @@ int perfmon_getIdOfActiveGroup() {
 }
 
 int perfmon_getNumberOfThreads() {
-    return status([] { return current_measurement().cpus().size(); });
+    return status([] { return thread_cpus().size(); });
 }
 
 int perfmon_getNumberOfEvents(int group) {

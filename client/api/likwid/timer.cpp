@@ -2,6 +2,7 @@
 // is right across CPUs.
 #include <likwid.h>
 
+#include <algorithm>
 #include <atomic>
 #include <ctime>
 
@@ -47,7 +48,10 @@ void timer_reset(TimerData* timer) {
 }
 
 std::uint64_t timer_printCycles(const TimerData* timer) {
-    return timer != nullptr && timer->stop.int64 > timer->start.int64 ? timer->stop.int64 - timer->start.int64 : 0;
+    if (timer == nullptr) return 0;
+    // A timer that has not been stopped since its start gives the time so far.
+    const std::uint64_t start = timer->start.int64, stop = timer->stop.int64;
+    return stop >= start ? stop - start : std::max(cycles_now(), start) - start;
 }
 
 double timer_print(const TimerData* timer) {
@@ -58,8 +62,19 @@ std::uint64_t timer_getCpuClock() { return timer_hz(); }
 std::uint64_t timer_getCycleClock() { return timer_hz(); }
 std::uint64_t timer_getCpuClockCurrent(int cpu) { return freq_getCpuClockCurrent(cpu) * 1000; }
 
-// Nothing is subtracted for the timer's own cost.
-std::uint64_t timer_getBaseline() { return 0; }
+// The least that the timer can tell between a start and a stop. It is not subtracted from results.
+std::uint64_t timer_getBaseline() {
+    static constinit std::atomic<std::uint64_t> known = 0;
+    if (known != 0) return known;
+    std::uint64_t least = UINT64_MAX;
+    for (int tries = 0; tries < 16; ++tries) {
+        const std::uint64_t start = cycles_now();
+        std::uint64_t stop = start;
+        while (stop == start) stop = cycles_now();
+        least = std::min(least, stop - start);
+    }
+    return known = least;
+}
 
 int timer_sleep(unsigned long microseconds) {
     const timespec pause{static_cast<time_t>(microseconds / 1'000'000),

@@ -70,6 +70,12 @@ int read_into(PowerData* data, pmugate_energy_count PowerData::*end, int cpu, co
 
 int likwid_getMinorVersion() { return PMUGATE_LIKWID_MINOR; }
 
+#if PMUGATE_LIKWID_MINOR >= 3
+int perfmon_init_maps() { return init_maps(); }
+#else
+void perfmon_init_maps() { init_maps(); }
+#endif
+
 #if PMUGATE_LIKWID_MINOR >= 4
 int affinity_init() { return topology_init(); }
 #else

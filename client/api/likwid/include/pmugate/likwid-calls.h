@@ -110,7 +110,11 @@ int perfmon_getGroups(char*** names, char*** summaries, char*** descriptions);
 void perfmon_returnGroups(int count, char** names, char** summaries, char** descriptions);
 
 /* Fill and narrow the maps of likwid-maps.h. */
+#if PMUGATE_LIKWID_MINOR >= 3
+int perfmon_init_maps(void);
+#else
 void perfmon_init_maps(void);
+#endif
 void perfmon_check_counter_map(int cpu);
 
 /* Marker files. `thread` counts the CPUs that ran the region. Metrics need the file's groups to have been added. */
