@@ -134,6 +134,8 @@ private:
             }
             const ResolvedEvent resolved = resolver_.resolve(words, counter);
             if (counter) return {in_box(column, resolved, counter->box, counter)};
+            if (const Event& event = resolved.variants.front(); event.box)
+                return columns_of({words.event, counter_name({event.counter}, *event.box), words.options});
             std::vector<Column> columns;
             const std::uint16_t unit = encode_event(resolved.variants, resolved.settings, 0, node_).front().unit;
             for (const auto box : node_.units[unit].boxes) columns.push_back(in_box(column, resolved, box, counter));

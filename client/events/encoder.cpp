@@ -76,6 +76,8 @@ void check_write_masks(const EventEncoding& encoding, const Unit& unit) {
 
 EventEncoding encode_for_unit(const Event& event, std::span<const Setting> settings, const Unit& unit,
                               std::uint32_t counters) {
+    if (!event.needs.empty())
+        throw Error(ENOTSUP, "it needs the register {}, which pmugate does not lend", event.needs);
     if (unit.name == core_unit && event.filters[0] && !event.second)
         throw Error(ENOTSUP, "it needs a further register, which pmugate does not lend on this CPU");
     const ControlLayout& layout = unit.control;
@@ -109,24 +111,32 @@ EventEncoding in_second_register(EventEncoding encoding, Event::Selector selecto
 EventRequest encode_event(std::span<const Event> variants, std::span<const Setting> settings, std::uint16_t box,
                           const Node& node) {
     EventRequest request;
-    std::string absence;
+    std::optional<Error> refusal;
     const auto add = [&](const Event& event) {
         for (std::uint16_t index = 0; std::cmp_less(index, node.units.size()); ++index) {
             const Unit& unit = node.family->units[index];
             const std::uint32_t named = counters_naming(event, unit), present = named & node.units[index].counters;
-            if (named != 0 && present == 0 && absence.empty()) absence = absence_of(index, event.counter, node);
+            if (named != 0 && present == 0 && !refusal)
+                refusal = Error(ENODEV, "{}", absence_of(index, event.counter, node));
             if (present == 0) continue;
-            EventEncoding& encoding = request.emplace_back(encode_for_unit(event, settings, unit, present));
-            encoding.unit = index;
-            encoding.box = box;
-            if (event.second) request.push_back(in_second_register(encoding, *event.second, unit));
+            try {
+                request.push_back(encode_for_unit(event, settings, unit, present));
+            } catch (const Error& cause) {
+                // Another kind of core may still count it.
+                if (unit.name != core_unit || unit.core_kind == CoreKind::any) throw;
+                refusal = cause;
+                continue;
+            }
+            request.back().unit = index;
+            request.back().box = box;
+            if (event.second) request.push_back(in_second_register(request.back(), *event.second, unit));
         }
     };
     for (const Event& event : variants) add(event);
     for (const Event& event : variants)
         if (event.general) add(on_general_counter(event));
     if (!request.empty()) return request;
-    if (!absence.empty()) throw Error(ENODEV, "{}", absence);
+    if (refusal) throw Error(*refusal);
     const Event& event = variants.front();
     throw Error(ENODEV, "pmugate does not serve the {} {} of this CPU", event.counter.empty() ? "unit" : "counter",
                 event.counter.empty() ? event.unit : event.counter);

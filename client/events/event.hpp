@@ -34,9 +34,11 @@ struct Event {
 
     std::optional<std::uint32_t> counters;  ///< bit n: counter n can count it; nothing if all can
     std::string counter;                    ///< if not empty, the one counter that measures it: a `Counter::name`
+    std::optional<std::uint16_t> box;       ///< the one box that it is of, where its name says so
     std::optional<Selector> general;        ///< counts the same on a general counter
     std::optional<Selector> second;         ///< offcore: takes the response, `filters[0]`, from the second register
     bool placeholder = false;
+    std::string needs;  ///< if not empty, a register that it cannot do without and that no unit has
     /// In a rule: it binds every event with a code from `code` to this. Without it, code and umask must match.
     std::optional<std::uint64_t> last;
 

@@ -1,7 +1,6 @@
 #include "client/events/event_catalog.hpp"
 
 #include <algorithm>
-#include <set>
 #include <tuple>
 
 #include "client/base/log.hpp"
@@ -75,54 +74,68 @@ void EventCatalog::apply_rules(Event& event) const {
     }
 }
 
-void EventCatalog::add_other_kind(std::string_view name, std::vector<Event>& found) {
-    try {
-        for (Event& event : find_imported(name))
-            if (event.core_kind != found.front().core_kind) found.push_back(std::move(event));
-    } catch (const Error& damage) {
-        warn_once(damage.what());
-    }
+std::vector<Event> EventCatalog::find_imported_or_warn(std::string_view name) try {
+    return find_imported(name);
+} catch (const Error& damage) {
+    warn_once(damage.what());
+    return {};
 }
 
-std::vector<Event> EventCatalog::find(std::string_view name) {
-    std::vector<Event> found = built_in_.find(name);
+void EventCatalog::add_other_kinds(std::string_view name, std::vector<Event>& found) {
+    const auto lacks = [&](CoreKind kind) {
+        return kind != CoreKind::any && std::ranges::count(found, kind, &Event::core_kind) == 0;
+    };
+    if (std::ranges::none_of(node_.family->units, lacks, &Unit::core_kind)) return;
+    for (Event& event : find_imported_or_warn(name))
+        if (lacks(event.core_kind)) found.push_back(std::move(event));
+}
+
+std::vector<Event> EventCatalog::find(std::string_view name, std::string_view unit) {
+    std::vector<Event> found = built_in_.find(name, unit);
     if (const PerfName* generic = found.empty() ? find_perf_name(name) : nullptr)
         found = built_in_.find(node_.family->vendor == Vendor::amd ? generic->amd : generic->intel);
-    if (found.size() == 1 && found.front().core_kind != CoreKind::any) add_other_kind(name, found);
+    if (!found.empty() && found.front().core_kind != CoreKind::any) add_other_kinds(name, found);
     if (found.empty()) found = find_imported(name);
     if (found.empty()) found = find_in_libpfm(name, node_);
     for (Event& event : found) apply_rules(event);
     return found;
 }
 
+void EventCatalog::describe(Event& event) {
+    if (!event.summary.empty() || event.vendor_name.empty()) return;
+    for (Event& other : find_imported_or_warn(event.vendor_name))
+        if (other.core_kind == event.core_kind) event.summary = std::move(other.summary);
+}
+
 std::vector<Event> EventCatalog::list(Extent extent) {
-    std::vector<Event> events;
-    std::set<std::pair<std::string, CoreKind>> earlier;
-    const auto add = [&](std::vector<Event> source) {
-        const std::size_t first = events.size();
-        for (Event& event : source) {
-            const auto counts = [&](const Unit& unit) { return counters_naming(event, unit) != 0; };
-            const std::string key = event_key(event.name);
-            if (earlier.contains({key, CoreKind::any}) || earlier.contains({key, event.core_kind})) continue;
-            if (std::ranges::none_of(node_.family->units, counts)) continue;
-            apply_rules(event);
-            events.push_back(std::move(event));
-        }
-        for (const Event& event : std::span(events).subspan(first)) {
-            earlier.emplace(event_key(event.name), event.core_kind);
-            earlier.emplace(event_key(event.vendor_name), event.core_kind);
-        }
+    std::vector<Event> events = built_in_.all();
+    const auto add = [&](Event& event) {
+        const auto hides = [&](const Event& known) {
+            return known.core_kind == CoreKind::any || known.core_kind == event.core_kind;
+        };
+        if (std::ranges::any_of(built_in_.find(event.name), hides)) return;
+        if (event.source == Event::Source::libpfm && std::ranges::any_of(find_imported(event.name), hides)) return;
+        events.push_back(std::move(event));
     };
-    add(built_in_.all());
     if (extent >= Extent::imported) {
-        std::vector<Event> all = imported(Audience::user).all();
+        for (Event& event : imported(Audience::user).all()) add(event);
         for (Event& event : imported(Audience::system).all())
-            if (imported(Audience::user).find(event.name).empty()) all.push_back(std::move(event));
-        add(std::move(all));
+            if (imported(Audience::user).find(event.name).empty()) add(event);
     }
-    if (extent >= Extent::libpfm) add(list_libpfm(node_));
-    std::ranges::stable_sort(events, {}, &Event::name);
-    return events;
+    if (extent >= Extent::libpfm)
+        for (Event& event : list_libpfm(node_)) add(event);
+
+    // Sorts pointers, because an event is slow to move.
+    std::vector<Event*> countable;
+    for (Event& event : events) {
+        const auto counts = [&](const Unit& unit) { return counters_naming(event, unit) != 0; };
+        if (event.needs.empty() && std::ranges::any_of(node_.family->units, counts)) countable.push_back(&event);
+    }
+    std::ranges::stable_sort(countable, {}, &Event::name);
+    std::vector<Event> sorted;
+    sorted.reserve(countable.size());
+    for (Event* event : countable) apply_rules(sorted.emplace_back(std::move(*event)));
+    return sorted;
 }
 
 }  // namespace pmugate::events

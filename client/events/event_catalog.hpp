@@ -15,11 +15,15 @@ public:
     explicit EventCatalog(const Node& node);
 
     /// Finds an event, once for each kind of core that has it. A source is opened only if the earlier ones lack the
-    /// name.
-    std::vector<Event> find(std::string_view name);
+    /// name. `unit` chooses among the units that share a name; without it, the result may hold the event of each.
+    std::vector<Event> find(std::string_view name, std::string_view unit = {});
+
+    /// Gives an event that has no summary that of the imported event of the same name, if there is one.
+    void describe(Event& event);
 
     enum class Extent : std::uint8_t { built_in, imported, libpfm };
-    /// Lists the family's events from all sources up to `extent`, sorted by name. The node may lack their counters.
+    /// Lists the family's events from all sources up to `extent`, sorted by name. It leaves out those that no node
+    /// can count, but this one may lack the counters of others.
     std::vector<Event> list(Extent extent = Extent::imported);
 
     /// Returns the names to suggest for a mistyped one. If the typo has a dot, they are in the vendor's spelling.
@@ -32,8 +36,10 @@ private:
     /// Returns the user's imported table or the system's. The user's events hide the system's of the same name.
     const EventTable& imported(Audience audience);
     std::vector<Event> find_imported(std::string_view name);
-    /// Completes an event that is built in for only one kind of core with its imported variant for the other kind.
-    void add_other_kind(std::string_view name, std::vector<Event>& found);
+    /// Like `find_imported`, but a damaged table gives only a warning.
+    std::vector<Event> find_imported_or_warn(std::string_view name);
+    /// Completes an event that is built in for only some kinds of core with its imported variants for the others.
+    void add_other_kinds(std::string_view name, std::vector<Event>& found);
 
     const Node& node_;
     EventTable built_in_;

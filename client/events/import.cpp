@@ -22,7 +22,9 @@ constexpr auto vendor_units = std::to_array<VendorUnit>({
     {core_unit, "|CPU"},
     {core_unit, "CPU_CORE", CoreKind::performance},
     {core_unit, "CPU_ATOM", CoreKind::efficiency},
+    {core_unit, "CPU_LOWPOWER", CoreKind::low_power},
     {"imc", "IMC"},
+    {"m2m", "M2M|B2CMI"},
     {"hbm", "MCHBM"},
     {"cha", "CHA|CBO|CBOX"},
     {"ha", "HA"},
@@ -142,7 +144,7 @@ private:
         if (unit->ours != core_unit || !hybrid) return;
         event_.core_kind = unit->kind == CoreKind::any ? kind : unit->kind;
         if (event_.core_kind == CoreKind::any)
-            throw Error(EINVAL, "its kind of core is not known: give --core performance or --core efficiency");
+            throw Error(EINVAL, "its kind of core is not known: name it with --core");
     }
 
     void read_counters() {
@@ -167,7 +169,7 @@ private:
     /// Assigns the event to a fixed counter. The umask tells which one, in the vendor's list as in the built-in table.
     void use_fixed_counter() {
         for (const Event& known : built_in_events(family_).all())
-            if (known.counter.starts_with("FIXC") && known.umask == event_.umask) {
+            if (known.counter.starts_with("FIXC") && known.umask == event_.umask && !known.summary.empty()) {
                 std::tie(event_.unit, event_.counter, event_.general) =
                     std::tie(known.unit, known.counter, known.general);
                 return;

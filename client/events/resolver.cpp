@@ -78,6 +78,16 @@ void require_architectural(const Event& event, const Family& family) {
                     "it is no architectural event, and the program has chosen the generic PMU (pfm_force_pmu)");
 }
 
+/// Throws if a name stands for an event of several units, as those of the mesh do in caching agents and M2M boxes.
+void require_one_unit(std::span<const Event> variants, const Family& family) {
+    if (variants.size() < 2 || variants.front().core_kind != CoreKind::any) return;
+    std::string choices;
+    for (const Event& event : variants)
+        choices += fmt::format("{}{}*{}{}", choices.empty() ? "" : "; ", counter_prefix(event, family),
+                               event.vendor_name.empty() ? "" : " or ", event.vendor_name);
+    throw Error(EINVAL, "several units have an event of that name; give a counter, or the vendor's name ({})", choices);
+}
+
 }  // namespace
 
 Resolver::Resolver(const Node& node) : node_(node), catalog_(node), architectural_only_(generic_pmu_in_use()) {}
@@ -108,8 +118,8 @@ ResolvedEvent Resolver::resolve(const EventWords& words, const std::optional<Nam
 }
 
 std::vector<Event> Resolver::by_name(std::string_view name, const std::optional<NamedCounter>& counter) {
-    std::vector<Event> variants = catalog_.find(name);
     // Units may share a name, as DDR and HBM channels do CAS_COUNT_RD.
+    std::vector<Event> variants = catalog_.find(name, counter ? node_.family->units[counter->unit].name : "");
     if (counter && (variants.empty() || variants.front().unit != node_.family->units[counter->unit].name))
         if (auto own = by_uncore_name(name, node_.family->units[counter->unit]); !own.empty())
             variants = std::move(own);
@@ -120,25 +130,31 @@ std::vector<Event> Resolver::by_name(std::string_view name, const std::optional<
         throw Error(ENOENT, "{} has no event {}{}", node_.family->title, name,
                     near.empty() ? "; `pmugate events` lists the events, and can import the vendor's" : near);
     }
-    if (!counter) return variants;
+    if (!counter) {
+        require_one_unit(variants, *node_.family);
+        return variants;
+    }
     const Unit& unit = node_.family->units[counter->unit];
     for (Event& event : variants)
         if (event.general && unit.name == core_unit) event = on_general_counter(event);
     const Event& event = variants.front();
-    if (event.unit == unit.name && (event.counter.empty() || event.counter == unit.counters[counter->counter].name))
+    const std::uint16_t box = event.box.value_or(counter->box);
+    if (event.unit == unit.name && box == counter->box &&
+        (event.counter.empty() || event.counter == unit.counters[counter->counter].name))
         return variants;
     const std::string prefix = counter_prefix(event, *node_.family);
     if (prefix.empty()) return variants;
     throw Error(EINVAL, "{} cannot count it; use {}{}, or leave the counter out", counter->name,
                 event.counter.empty() ? "one of the counters " : "",
-                event.counter.empty() ? prefix + "*" : counter_name({event.counter}, counter->box));
+                event.counter.empty() ? prefix + "*" : counter_name({event.counter}, box));
 }
 
-// LIKWID names uncore events as Intel does, less the unit's prefix: ACT_COUNT_WR for UNC_M_ACT_COUNT.WR.
+// Finds an imported event, or one of libpfm4, by Intel's name less the unit's prefix: ACT_COUNT_WR for
+// UNC_M_ACT_COUNT.WR.
 std::vector<Event> Resolver::by_uncore_name(std::string_view name, const Unit& unit) {
     constexpr std::pair<std::string_view, std::string_view> prefixes[] = {
-        {"imc", "M"},  {"hbm", "MCHBM"}, {"cha", "CHA"}, {"cha", "C"}, {"ha", "H"},
-        {"sbox", "S"}, {"upi", "UPI"},   {"upi", "Q"},   {"pcu", "P"}, {"ubox", "U"}};
+        {"imc", "M"},   {"hbm", "MCHBM"}, {"cha", "CHA"}, {"cha", "C"},  {"ha", "H"},    {"sbox", "S"},
+        {"upi", "UPI"}, {"upi", "Q"},     {"pcu", "P"},   {"ubox", "U"}, {"m2m", "M2M"}, {"m2m", "B2CMI"}};
     for (const auto& [unit_name, prefix] : prefixes)
         if (unit_name == unit.name)
             if (auto found = catalog_.find(fmt::format("UNC_{}_{}", prefix, name)); !found.empty()) return found;

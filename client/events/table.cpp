@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include <algorithm>
+#include <array>
 #include <utility>
 
 #include "client/base/environment.hpp"
@@ -30,17 +31,50 @@ std::string_view take(std::string_view& text, char separator) {
     return taken;
 }
 
-/// Returns the kind of core for which a line's list of families names `family`, or nothing if it does not.
-std::optional<CoreKind> listed_kind(std::string_view list, std::string_view family) {
-    std::optional<CoreKind> found;
-    while (!list.empty()) {
-        const std::string_view entry = take(list, ',');
-        if (entry == "*") return CoreKind::any;
-        if (!entry.starts_with(family)) continue;
+/// Calls `visit` with each kind of core for which a line's list of families names `family`.
+template <typename Visit>
+void for_each_listed_kind(std::string_view list, std::string_view family, Visit visit) {
+    if (list == "*") return visit(CoreKind::any);
+    for (auto at = list.find(family); at != std::string_view::npos; at = list.find(family, at + 1)) {
+        if (at != 0 && list[at - 1] != ',') continue;
+        std::string_view rest = list.substr(at + family.size());
+        const std::string_view suffix = take(rest, ',');
         for (const CoreKindNames& each : core_kinds)
-            if (entry.substr(family.size()) == each.suffix) found = found ? CoreKind::any : each.kind;
+            if (suffix == each.suffix) visit(each.kind);
     }
-    return found;
+}
+
+char key_letter(char letter) {
+    if (letter >= 'a' && letter <= 'z') return static_cast<char>(letter - 'a' + 'A');
+    return letter == '.' || letter == '-' ? '_' : letter;
+}
+
+bool has_key(std::string_view name, std::string_view key) { return std::ranges::equal(name, key, {}, key_letter); }
+
+/// Finds the adjacent lines of a sorted text that have `key`.
+std::string_view lines_with(std::string_view text, std::string_view key) {
+    const auto word_at = [&](std::size_t start) { return text.substr(start, text.find(' ', start) - start); };
+    const auto next_line = [&](std::size_t at) { return std::min(text.find('\n', at), text.size() - 1) + 1; };
+    std::size_t first = 0;
+    for (std::size_t end = text.size(); first < end;) {
+        const std::size_t middle = first + (end - first) / 2;
+        // Prefers the line after the middle, because searching forwards is much the faster.
+        const std::size_t after = next_line(middle), start = after < end ? after : first;
+        if (std::ranges::lexicographical_compare(word_at(start), key, {}, key_letter))
+            first = next_line(start);
+        else
+            end = start;
+    }
+    std::size_t end = first;
+    while (end < text.size() && has_key(word_at(end), key)) end = next_line(end);
+    return text.substr(first, end - first);
+}
+
+/// Returns CAS_COUNT_RD for UNC_M_CAS_COUNT_RD, and nothing for a key without such a prefix.
+std::string_view without_prefix(std::string_view key) {
+    if (take(key, '_') != "UNC") return {};
+    take(key, '_');
+    return key;
 }
 
 template <typename Number>
@@ -54,6 +88,8 @@ void read_attribute_word(std::string_view word, Event& event) {
     const std::string_view name = take(value, '=');
     if (name == "at")
         event.counter = value;
+    else if (name == "box")
+        event.box = table_number<std::uint16_t>(value);
     else if (name == "on")
         event.counters = table_number<std::uint32_t>(value);
     else if (name == "general")
@@ -66,6 +102,8 @@ void read_attribute_word(std::string_view word, Event& event) {
         event.bits = table_number<std::uint64_t>(value);
     else if (name == "last")
         event.last = table_number<std::uint64_t>(value);
+    else if (name == "needs")
+        event.needs = value;
     else if (name == "placeholder")
         event.placeholder = true;
     else
@@ -95,84 +133,94 @@ constexpr std::string_view table_header = "pmugate events 1\n";
 }  // namespace
 
 std::string event_key(std::string_view name) {
-    std::string key = upper(name);
-    std::ranges::replace_if(
-        key, [](char letter) { return letter == '.' || letter == '-'; }, '_');
+    std::string key(name);
+    std::ranges::transform(key, key.begin(), key_letter);
     return key;
 }
 
-std::string_view EventTable::lines_with(std::string_view key) const {
-    const auto key_at = [&](std::size_t start) { return text_.substr(start, text_.find(' ', start) - start); };
-    const auto next_line = [&](std::size_t at) { return std::min(text_.find('\n', at), text_.size() - 1) + 1; };
-    std::size_t first = 0;
-    for (std::size_t end = text_.size(); first < end;) {
-        const std::size_t middle = first + (end - first) / 2;
-        const std::size_t start = text_.substr(0, middle).rfind('\n') + 1;
-        if (key_at(start) < key)
-            first = next_line(middle);
-        else
-            end = start;
+void EventTable::read(std::string_view lines, bool aliases, std::vector<Event>& found) const {
+    while (!lines.empty()) {
+        std::string_view line = take(lines, '\n');
+        const std::string_view key = take(line, ' '), families = take(line, ' ');
+        for_each_listed_kind(families, family_, [&](CoreKind kind) {
+            std::string_view summary = line, words = take(summary, ';');
+            const std::string_view name = take(words, ' '), vendor_name = take(words, ' ');
+            if (!aliases && (key == rule_key || (name != "=" && name != "+" && event_key(key) != event_key(name))))
+                return;
+            Event& event = found.emplace_back();
+            if (vendor_name != "-") event.vendor_name = vendor_name;
+            if (vendor_name.ends_with('+')) event.vendor_name.replace(vendor_name.size() - 1, 1, key);
+            event.name = name == "=" ? event_key(key) : name == "+" ? event_key(event.vendor_name) : std::string(name);
+            event.summary = summary;
+            event.source = source_;
+            event.unit = take(words, ' ');
+            event.core_kind = kind;
+            event.code = table_number<std::uint64_t>(take(words, ' '));
+            event.umask = table_number<std::uint64_t>(take(words, ' '));
+            while (!words.empty()) read_attribute_word(take(words, ' '), event);
+        });
     }
-    std::size_t end = first;
-    while (end < text_.size() && key_at(end) == key) end = next_line(end);
-    return text_.substr(first, end - first);
 }
 
-std::vector<Event> EventTable::read(std::string_view lines, bool aliases) const {
+std::vector<Event> EventTable::with_key(std::string_view key) const {
+    const std::string_view lines = lines_with(text_, key);
     std::vector<Event> found;
-    while (!lines.empty()) {
-        std::string_view summary = take(lines, '\n');
-        std::string_view words = take(summary, ';');
-        const std::string_view key = take(words, ' ');
-        const auto kind = listed_kind(take(words, ' '), family_);
-        const std::string_view name = take(words, ' ');
-        if (!kind || (!aliases && key != event_key(name))) continue;
-        Event& event = found.emplace_back();
-        event.name = name;
-        if (const std::string_view vendor_name = take(words, ' '); vendor_name != "-") event.vendor_name = vendor_name;
-        event.summary = summary;
-        event.source = source_;
-        event.unit = take(words, ' ');
-        event.core_kind = *kind;
-        event.code = table_number<std::uint64_t>(take(words, ' '));
-        event.umask = table_number<std::uint64_t>(take(words, ' '));
-        while (!words.empty()) read_attribute_word(take(words, ' '), event);
-    }
+    read(lines.empty() ? lines_with(rare_text_, key) : lines, true, found);
     return found;
 }
 
-std::vector<Event> EventTable::find(std::string_view name) const {
+std::vector<Event> EventTable::find(std::string_view name, std::string_view unit) const {
+    const std::string key = event_key(name);
+    std::vector<Event> candidates = with_key(key);
+    if (const std::string_view shortened = without_prefix(key); candidates.empty() && !shortened.empty())
+        candidates = with_key(shortened);
+    std::erase_if(candidates, [&](const Event& event) {
+        return !has_key(event.name, key) && !has_key(event.vendor_name, key) &&
+               (event.unit != unit || without_prefix(event_key(event.vendor_name)) != key);
+    });
+    if (candidates.size() <= 1) return candidates;
+
+    const auto rank = [&, written = upper(name)](const Event& event) {
+        const bool of_unit = event.unit == unit || (event.general && unit == core_unit);
+        return std::array{of_unit, upper(event.vendor_name) == written, !event.summary.empty(), event.unit == core_unit,
+                          has_key(event.name, key)};
+    };
     std::vector<Event> found;
-    for (Event& event : read(lines_with(event_key(name)), true)) {
-        const auto rival = std::ranges::find(found, event.core_kind, &Event::core_kind);
-        if (rival == found.end())
-            found.push_back(std::move(event));
-        else if (upper(event.vendor_name) == upper(name) && upper(rival->vendor_name) != upper(name))
-            *rival = std::move(event);
+    while (!candidates.empty()) {
+        const auto best = std::ranges::max_element(candidates, {}, rank);
+        const auto taken = rank(*best);
+        const Event& event = found.emplace_back(std::move(*best));
+        candidates.erase(best);
+        std::erase_if(candidates, [&](const Event& other) {
+            if (event.core_kind != CoreKind::any)
+                return other.core_kind == event.core_kind || other.core_kind == CoreKind::any;
+            return other.unit == event.unit || !event.summary.empty() || rank(other) != taken;
+        });
     }
     return found;
 }
 
 std::vector<Event> EventTable::all() const {
-    auto events = read(text_, false);
-    std::erase_if(events, [](const Event& event) { return event.name == rule_key; });
+    std::vector<Event> events;
+    for (const std::string_view text : {text_, rare_text_}) read(text, false, events);
     return events;
 }
 
-std::vector<Event> EventTable::rules() const { return read(lines_with(rule_key), true); }
+std::vector<Event> EventTable::rules() const { return with_key(rule_key); }
 
 std::vector<Event> libpfm_units(const Family& family) {
     std::vector<Event> units;
-    for (std::string_view row : lines(embedded_events("libpfm")))
-        if (const auto kind = listed_kind(take(row, ' '), family.name)) {
-            const std::string unit(take(row, ' '));
-            units.push_back({.summary = std::string(row), .unit = unit, .core_kind = *kind});
-        }
+    for (std::string_view row : lines(embedded_events("libpfm"))) {
+        const std::string_view families = take(row, ' '), unit = take(row, ' ');
+        for_each_listed_kind(families, family.name, [&](CoreKind kind) {
+            units.push_back({.summary = std::string(row), .unit = std::string(unit), .core_kind = kind});
+        });
+    }
     return units;
 }
 
 EventTable built_in_events(const Family& family) {
-    return {embedded_events("events"), family.name, Event::Source::built_in};
+    return {embedded_events("common"), family.name, Event::Source::built_in, embedded_events("others")};
 }
 
 std::string imported_path(const Node& node, Audience audience) {

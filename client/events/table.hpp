@@ -4,6 +4,10 @@
 //     KEY FAMILY[.KIND],... NAME VENDOR_NAME UNIT CODE UMASK [ATTRIBUTE]...;SUMMARY
 //
 // with the attributes of maps/events/README.md. An event whose two names have different keys has a line for each.
+//
+// The built-in tables are long, so they say each name once. There, KEY may be in the vendor's spelling, less the prefix
+// of an uncore event. A `+` at the end of VENDOR_NAME stands for KEY. A NAME of `=` is the key of KEY, and one of `+`
+// is the key of VENDOR_NAME.
 #pragma once
 
 #include <memory>
@@ -23,21 +27,23 @@ std::string event_key(std::string_view name);
 /// A view of one family's events. Reading a damaged line throws.
 class EventTable {
 public:
-    EventTable(std::string_view text, std::string_view family, Event::Source source)
-        : text_(text), family_(family), source_(source) {}
+    /// `rare_text` holds further keys. It is touched only for a key that `text` lacks.
+    EventTable(std::string_view text, std::string_view family, Event::Source source, std::string_view rare_text = {})
+        : text_(text), rare_text_(rare_text), family_(family), source_(source) {}
 
-    /// Finds the event of that name, once for each kind of core that has it.
-    std::vector<Event> find(std::string_view name) const;
-    /// Lists all events, sorted by name.
+    /// Finds the event of that name, once for each kind of core that has it. Where units share the name, it takes the
+    /// event of `unit`, whose prefix may also be left out; without one, the common event, or else that of each unit.
+    std::vector<Event> find(std::string_view name, std::string_view unit = {}) const;
+    /// Lists all events.
     std::vector<Event> all() const;
     /// Lists the rules, lowest precedence first. Each holds constraints for the events that have its code.
     std::vector<Event> rules() const;
 
 private:
-    std::string_view lines_with(std::string_view key) const;
-    std::vector<Event> read(std::string_view lines, bool aliases) const;
+    std::vector<Event> with_key(std::string_view key) const;
+    void read(std::string_view lines, bool aliases, std::vector<Event>& found) const;
 
-    std::string_view text_, family_;
+    std::string_view text_, rare_text_, family_;
     Event::Source source_;
 };
 

@@ -243,7 +243,7 @@ Lists or searches the events, or explains an event string.
 	Another CPU family than this node's.
 
 *--all*
-	List libpfm4's events too.
+	List every event, also those without a description and those of libpfm4.
 
 *--json*
 	Print a list of JSON objects.
@@ -251,7 +251,7 @@ Lists or searches the events, or explains an event string.
 *events import* _FILE_... adds the events of Intel's or Linux perf's JSON files,
 plain or compressed with gzip. It takes *--cpu*, and:
 
-*--core* performance|efficiency
+*--core* performance|efficiency|low-power
 	The cores of a hybrid CPU that Intel's file is for.
 
 *--system*

@@ -1,6 +1,17 @@
 event_table = custom_target(
-  input: ['amd.txt', 'intel_core.txt', 'intel_rules.txt', 'intel_uncore.txt', 'software.txt'],
-  output: 'events.txt',
+  input: [
+    'listed/amd.txt',
+    'listed/intel_core.txt',
+    'listed/intel_uncore.txt',
+    'listed/likwid.txt',
+    'amd.txt',
+    'cwf.txt',
+    'intel_core.txt',
+    'intel_rules.txt',
+    'intel_uncore.txt',
+    'software.txt',
+  ],
+  output: ['common.txt', 'others.txt'],
   command: [find_program('compile.py'), '@OUTPUT@', '@INPUT@'],
 )
 event_table_source = custom_target(

@@ -1,4 +1,4 @@
-"""The built-in events against the vendors' lists and libpfm4, and `pmugate events` itself."""
+"""The built-in events against libpfm4, and `pmugate events` itself."""
 import functools
 import json
 import os
@@ -8,15 +8,11 @@ from pathlib import Path
 
 import harness
 import pytest
-import vendor_events
 from vendor_events import events, listing
 
 LIKWID_GROUPS = Path("/usr/share/likwid/perfgroups")
 LIKWID_FOLDERS = {"hsx": "haswellEP", "bdx": "broadwellEP", "skl": "skylake", "skx": "skylakeX", "clx": "CLX",
                   "icx": "ICX", "zen2": "zen2", "zen3": "zen3"}
-
-# (family, vendor name): our umask. Only the low four bits have a meaning there, and libpfm4 sets only those.
-AMD_EXCEPTIONS = {("zen2", "fp_ret_sse_avx_ops.all"): 0x0F, ("zen3", "fp_ret_sse_avx_ops.all"): 0x0F}
 
 LIBPFM_PMUS = {"hsx": "hsw_ep", "bdx": "bdw_ep", "skl": "skl", "skx": "skx", "clx": "clx", "icx": "icx", "spr": "spr",
                "zen2": "amd64_fam17h_zen2", "zen3": "amd64_fam19h_zen3", "zen4": "amd64_fam19h_zen4"}
@@ -56,34 +52,10 @@ def built_in(family):
     return listing(family)
 
 
-@pytest.mark.parametrize("family", vendor_events.INTEL)
-def test_intel_events_encode_as_intel_lists_them(family):
-    theirs = {(entry["EventName"], kind): entry
-              for path, kind in vendor_events.intel_files(family) for entry in vendor_events.intel_entries(path)}
-    named = [event for event in built_in(family) if event["vendor_name"]]
-    assert len(named) > 70
-    for event in named:
-        hybrid = family == "adl" and event["core_kind"] == "any"
-        for kind in ["performance", "efficiency"] if hybrid else [event["core_kind"]]:
-            vendor_events.check_intel(family, event, theirs[event["vendor_name"], kind])
-
-
-@pytest.mark.parametrize("family", vendor_events.AMD)
-def test_amd_events_encode_as_linux_lists_them(family):
-    theirs = vendor_events.amd_rows(family)
-    named = [event for event in built_in(family) if event["vendor_name"]]
-    assert len(named) > 35
-    for event in named:
-        row = theirs[event["vendor_name"]]
-        umask = AMD_EXCEPTIONS.get((family, row["name"]), row["umask"])
-        assert (event["unit"], event["code"], event["umask"]) == (row["unit"], row["event"], umask), event
-        assert int(event["control"], 16) == vendor_events.amd_control(family, row | {"umask": umask}), event
-
-
 @pytest.mark.parametrize("family", LIBPFM_PMUS)
 def test_libpfm4_agrees(family):
     questions = []
-    for event in built_in(family):
+    for event in filter(lambda event: event["summary"], built_in(family)):
         name = LIBPFM_AMD_NAMES.get(event["name"], event["name"]) if "zen" in family else event["vendor_name"]
         if name and event["unit"] == "core" and event["name"] != "MERGE":
             questions.append((event, f"{LIBPFM_PMUS[family]}::{name}"))
@@ -99,16 +71,6 @@ def test_libpfm4_agrees(family):
     unexplained = {name: tuple(map(hex, pair)) for name, pair in pairs.items() if pair[0] != pair[1]
                    and not any(re.fullmatch(pattern, f"{family} {name}") for pattern in LIBPFM_EXCEPTIONS)}
     assert unexplained == {}
-
-
-@pytest.mark.parametrize("family", ["hsx", "bdx", "skl", "skx", "clx", "icx", "spr", "emr"])
-def test_what_is_taken_from_libpfm4_encodes_as_intel_lists_it(family):
-    theirs = {entry["EventName"].upper().replace(".", "_"): entry
-              for path, _ in vendor_events.intel_files(family) for entry in vendor_events.intel_entries(path)}
-    taken = [event for event in listing(family, "--all") if event["source"] == "libpfm4" and event["name"] in theirs]
-    assert len(taken) > 100
-    for event in taken:
-        vendor_events.check_intel(family, event, theirs[event["name"]], all_counters=False)
 
 
 @pytest.mark.parametrize("family", ["skx", "clx"])
@@ -132,7 +94,7 @@ def test_every_event_of_likwids_groups_is_built_in(family):
     assert used - names == set()
 
 
-@pytest.mark.parametrize("family", [*vendor_events.INTEL, *vendor_events.AMD, "intel", "amd", "generic"])
+@pytest.mark.parametrize("family", ["hsx", "arl", "cwf", "zen5", "intel", "amd", "generic"])
 def test_json_lists_any_family_on_any_machine(family):
     for event in built_in(family):
         assert [type(event[key]) for key in ("name", "unit", "code", "umask")] == [str, str, int, int]
@@ -140,10 +102,18 @@ def test_json_lists_any_family_on_any_machine(family):
     assert "TASK_CLOCK" in [event["name"] for event in built_in(family)]
 
 
+def test_the_plain_list_has_the_described_events_and_counts_the_others():
+    short, whole = events("--cpu", "clx").stdout, events("--cpu", "clx", "--all").stdout
+    hidden = int(re.search(r"(\d+) more events", short)[1])
+    assert short.count("\n  ") + hidden == len(built_in("clx")) > 4000 and short.count("\n") < 300
+    assert "L1D_REPLACEMENT" in short and "L2_RQSTS_ALL_CODE_RD" not in short
+    assert "  L2_RQSTS_ALL_CODE_RD\n" in whole and re.search(r"  RXR_BYPASS_AD_BNC +UNC_CHA_RxR_BYPASS.AD_BNC\n", whole)
+
+
 def test_search_covers_names_summaries_and_libpfm4():
     found = {event["name"]: event["source"] for event in listing("skx", "l2", "Miss")}
-    assert found["L2_RQSTS_MISS"] == "built-in"
-    assert found["L2_RQSTS_CODE_RD_MISS"] == "libpfm4"
+    assert found["L2_RQSTS_MISS"] == found["L2_RQSTS_CODE_RD_MISS"] == "built-in"
+    assert found["L2_RQSTS_DEMAND_RFO_MISS"] == "libpfm4"
     assert "CAS_COUNT_RD" not in found
     assert "PWR_DRAM_ENERGY" in events("--cpu", "skx", "joules").stdout
     assert len(listing("zen3", "--all")) > len(built_in("zen3")) + 100
@@ -168,7 +138,7 @@ def test_json_describes_an_event_string():
     assert found[0]["options"] == {"KERNEL": 1}
 
 
-@pytest.mark.parametrize("name", ["L2_LINES_IN_I", "L2_LINES_IN_K", "L2_LINES_IN.ALL.U", "L2_RQSTS_RFO_MISS_E"])
+@pytest.mark.parametrize("name", ["L2_LINES_IN_ALL_I", "L2_LINES_IN_K", "L2_LINES_IN.ALL.U", "L2_RQSTS_RFO_MISS_E"])
 def test_libpfm4s_modifiers_are_no_part_of_a_name(name):
     assert f"has no event {name}" in events("--cpu", "clx", name + ":PMC0", check=False).stdout
 
@@ -193,8 +163,8 @@ def test_libpfm4_is_loaded_only_for_a_name_that_is_not_built_in():
     def loads_libpfm(name):
         return "libpfm.so" in events("--cpu", "skx", name, env={"LD_DEBUG": "files"}).stderr
 
-    assert not loads_libpfm("L2_RQSTS.MISS:PMC0")
-    assert loads_libpfm("L2_RQSTS.ALL_CODE_RD:PMC0")
+    assert not loads_libpfm("L2_RQSTS.ALL_CODE_RD:PMC0,ACT_COUNT_WR:MBOX0C0,RXR_BYPASS_AD:CBOX0C0")
+    assert loads_libpfm("L2_RQSTS.DEMAND_RFO_MISS:PMC0")
 
 
 @pytest.mark.slow
@@ -213,6 +183,9 @@ def test_the_events_of_likwids_groups_count_as_they_do_under_likwid():
     ("icx", "RETIRING,TOPDOWN_SLOTS,DDR_READ_BYTES,TOR_INSERTS_IA_MISS_DRD,OCR.READS_TO_CORE.LOCAL_DRAM"),
     ("gnr", "MEM_BOUND,CAS_COUNT_SCH1_WR,TOR_INSERTS_IA_ITOM:CBOX0C3,WBOX_CLOCKTICKS,UNCORE_CLOCK"),
     ("adl", "ARITH.DIV_ACTIVE,OFFCORE_RESPONSE_1_OPTIONS:MATCH0=1:MATCH1=1,L2_REQUEST.MISS"),
+    ("clx", "OCR.ALL_READS.L3_HIT.ANY_SNOOP,RXR_BYPASS_AD:CBOX0C0,"
+            "UNC_CHA_TOR_INSERTS.IA_HIT_RFO,TAG_HIT_NM_DRD_HIT_CLEAN"),
+    ("zen4", "L3_XI_SAMPLED_LATENCY_ANY,DRAM_DMA_READS_LOCAL_3,DATASLOT_CLOCKTICKS_RD,op_cache_hit_miss.op_cache_hit"),
     ("zen5", "RETIRED_SSE_AVX_FLOPS_ALL_DP_SCALAR,r6f03,L3_CACHE_REQ:CID=1,DRAM_READS_CHANNEL_11,CAS_CMD_WR"),
 ])
 def test_the_daemon_lends_what_the_encoder_asks_for(family, text, simulator, tmp_path):

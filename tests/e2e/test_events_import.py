@@ -10,7 +10,8 @@ from vendor_events import events, listing
 ENTRY = {"EventName": "MADE_UP.ONE", "EventCode": "0x99", "UMask": "0x7", "Counter": "0,1", "CounterMask": "10",
          "BriefDescription": "Something;\nelse \x1b[31m"}
 REASONS = ["does not serve the unit", "which pmugate does not lend", "ANYTHREAD is never allowed",
-           "free-running counter", "of a filter, which are reserved"]
+           "free-running counter", "does not serve its fixed counter", "of a filter, which are reserved"]
+WITH_OWN_LISTS = [family for family in vendor_events.INTEL if family not in vendor_events.SAME_LISTS]
 
 
 def write(path, content):
@@ -32,24 +33,31 @@ def left_out(report):
             for name in names.split()}
 
 
-@pytest.mark.parametrize("family", vendor_events.INTEL)
+@pytest.mark.parametrize("family", ["hsx", "skx", "icx", "spr", "gnr", "arl"])
 def test_intels_files_yield_every_event_or_say_why_not(family, tmp_path):
+    """The events get new names, as the built-in ones would hide them."""
     for path, kind in vendor_events.intel_files(family):
-        done = run_import(tmp_path, family, path, *([] if kind == "any" else ["--core", kind]), check=False)
-        entries = {re.sub(r":\w+=", ".", entry["EventName"]): entry for entry in vendor_events.intel_entries(path)}
+        entries = {"X" + vendor_events.intel_name(entry): entry for entry in vendor_events.intel_entries(path)}
+        renamed = [entry | {"EventName": "X" + entry["EventName"]} for entry in entries.values()]
+        folder = tmp_path / path.name
+        done = run_import(folder, family, write(tmp_path / "list.json", renamed),
+                          *([] if kind == "any" else ["--core", kind]), check=False)
         missing = left_out(done.stdout)
         assert done.returncode == (len(missing) == len(entries)), done.stderr
         assert [reason for reason in missing.values() if not any(known in reason for known in REASONS)] == []
-        ours = {}
-        for event in listing(family, data=tmp_path):
-            if event["core_kind"] in (kind, "any"):
-                ours.setdefault(event["name"], event)
-                ours[event["vendor_name"]] = event
-        for name, entry in entries.items():
-            # That deprecated name is spelt like LIKWID's for the fixed counter, which counts the same.
-            if name not in missing and name != "CPU_CLK_UNHALTED.REF":
-                vendor_events.check_intel(family, ours.get(name) or ours[name.upper().replace(".", "_")], entry)
+        taken = [name for name in entries if name not in missing]
+        for name, event in zip(taken, listing(family, ",".join(taken) + ",", data=folder) if taken else []):
+            vendor_events.check_intel(family, event, entries[name])
         assert "uncore" in path.name or len(missing) < len(entries) / 6
+
+
+def test_an_import_describes_built_in_events_but_does_not_change_them(tmp_path):
+    run_import(tmp_path, "gnr", write(tmp_path / "a.json", [
+        ENTRY | {"EventName": "L2_RQSTS.CODE_RD_MISS", "BriefDescription": "Some novel words"}]))
+    event, = listing("gnr", "novel", "words", data=tmp_path)
+    assert (event["name"], event["source"], event["control"]) == ("L2_RQSTS_CODE_RD_MISS", "built-in", "0x412424")
+    for arguments in [], ["L2_RQSTS.CODE_RD_MISS"]:
+        assert "Some novel words" in events("--cpu", "gnr", *arguments, data=tmp_path).stdout
 
 
 @pytest.mark.parametrize("family", vendor_events.AMD)
@@ -57,14 +65,14 @@ def test_amds_events_in_perfs_form_are_all_imported(family, tmp_path):
     rows = vendor_events.amd_rows(family)
     fields = {"event": "EventCode", "umask": "UMask", "en_all_cores": "EnAllCores", "en_all_slices": "EnAllSlices",
               "slice_id": "SliceId", "thread_mask": "ThreadMask", "rd_wr_mask": "RdWrMask"}
-    entries = [{"EventName": name} | {field: hex(row[key]) for key, field in fields.items() if row[key]}
+    entries = [{"EventName": "x" + name} | {field: hex(row[key]) for key, field in fields.items() if row[key]}
                | ({} if row["unit"] == "core" else {"Unit": row["unit"].upper() + "PMC"}) for name, row in rows.items()]
     report = run_import(tmp_path, family, write(tmp_path / "all.json", entries)).stdout
     assert f"{len(rows)} events, 0 left out" in report
     found = imported(tmp_path, family)
-    assert len(found) > len(rows) * 0.7
+    assert len(found) == len(rows)
     for name, event in found.items():
-        assert int(event["control"], 16) == vendor_events.amd_control(family, rows[name]), name
+        assert int(event["control"], 16) == vendor_events.amd_control(family, rows[name[1:]]), name
 
 
 @pytest.mark.parametrize("family, kind, other", [("icx", "any", "spr"), ("gnr", "any", "skx"), ("zen4", "any", "spr"),
@@ -77,13 +85,13 @@ def test_another_cpus_file_without_a_heading_is_refused(family, kind, other, tmp
     assert list(tmp_path.iterdir()) == []
 
 
-@pytest.mark.parametrize("owner", vendor_events.INTEL)
+@pytest.mark.parametrize("owner", WITH_OWN_LISTS)
 def test_intels_heading_fits_only_its_own_cpu(owner, tmp_path):
     header = json.loads(gzip.decompress(vendor_events.intel_files(owner)[0][0].read_bytes()))["Header"]
     file = write(tmp_path / "a.json", {"Header": header, "Events": [ENTRY]})
-    refused = [family for family in vendor_events.INTEL
+    refused = [family for family in WITH_OWN_LISTS
                if "another CPU" in run_import(tmp_path, family, file, check=False).stderr]
-    assert refused == [family for family in vendor_events.INTEL if family != owner]
+    assert refused == [family for family in WITH_OWN_LISTS if family != owner]
 
 
 @pytest.mark.parametrize("content", [

@@ -1,8 +1,10 @@
 """The vendors' event lists, in the folder PMUGATE_VENDOR_EVENTS, and the register values that they call for."""
 import csv
+import functools
 import gzip
 import json
 import os
+import re
 from pathlib import Path
 
 import harness
@@ -11,7 +13,10 @@ import pytest
 SHARED = Path(__file__).resolve().parents[3] / "shared"
 CHOSEN = os.environ.get("PMUGATE_VENDOR_EVENTS")
 REFERENCE = Path(CHOSEN) if CHOSEN else SHARED / "events"
-INTEL = ["hsx", "bdx", "skl", "skx", "clx", "icx", "spr", "emr", "gnr", "adl"]
+INTEL = ["hsx", "bdx", "skl", "skx", "clx", "icl", "tgl", "rkl", "icx", "spr", "emr", "gnr", "srf", "adl", "mtl", "lnl",
+         "arl"]
+SAME_LISTS = {"rkl": "icl"}
+CORE_KINDS = {"cove": "performance", "arrowlake_crestmont": "low-power", "mont_": "efficiency"}
 AMD = ["zen2", "zen3", "zen4", "zen5"]
 
 
@@ -36,12 +41,18 @@ def reference_files(pattern):
 
 def intel_files(family):
     """Each with its kind of core."""
-    return [(path, "performance" if "goldencove" in path.name else "efficiency" if "gracemont" in path.name else "any")
-            for path in reference_files(f"intel/{family.upper()}/events/*.json.gz")]
+    return [(path, next((kind for word, kind in CORE_KINDS.items() if word in path.name), "any"))
+            for path in reference_files(f"intel/{SAME_LISTS.get(family, family).upper()}/events/*.json.gz")]
 
 
+@functools.cache
 def intel_entries(path):
     return json.loads(gzip.decompress(path.read_bytes()))["Events"]
+
+
+def intel_name(entry):
+    """An event string cannot hold OFFCORE_RESPONSE:request=A:response=B, so it is written as in Linux."""
+    return re.sub(r":\w+=", ".", entry["EventName"])
 
 
 def check_intel(family, event, entry, all_counters=True):
@@ -59,23 +70,29 @@ def check_intel(family, event, entry, all_counters=True):
     if counters == "FIXED":
         assert event["unit"].endswith("_clock"), where
         return
+    if entry["EventName"].endswith("FREERUN"):
+        endings = {"REQCOUNT": "C0", "RDCAS": "C1", "WRCAS": "C2", "CLOCKTICKS": "C4"}
+        expected = [endings[word] for word in endings if word in entry["EventName"]]
+        assert [name[-2:] for name in event["counters"]] == expected, where
+        return
     fields = (number("EventCode") | number("ExtSel") << 8, number("UMask"), number("UMaskExt"))
     assert (event["code"], event["umask"], event["umask_extension"]) == fields, where
-    always = 0x410000 if "Unit" not in entry else 0 if family in ("spr", "emr", "gnr") else 0x400000
+    core = "Unit" not in entry
+    always = 0x410000 if core else 0 if family in ("spr", "emr", "gnr", "srf", "cwf") else 0x400000
     assert int(event["control"], 16) == always | sum(number(field) << shift for field, shift in {
         "EventCode": 0, "UMask": 8, "EdgeDetect": 18, "AnyThread": 21, "ExtSel": 21, "Invert": 23, "CounterMask": 24,
-        "UMaskExt": 32}.items()), where
+        "UMaskExt": 40 if core else 32}.items()), where
     if number("MSRIndex"):
-        assert int(event["filters"][0], 16) == number("MSRValue"), where
+        assert (number("MSRIndex"), number("MSRValue")) == (0x1A6, int(event["filters"][0], 16)), where
     if number("FILTER_VALUE"):
         assert int(event["filters"][1], 16) == number("FILTER_VALUE"), where
-    ours = [name[-1] for name in event["counters"]]
-    if family == "adl" and event["core_kind"] == "any" and counters == "0,1,2,3,4,5":
-        ours = ours[:6]  # The list has the performance cores' counters.
-    theirs = entry.get("CounterHTOff", counters).split(",")
+    if "Filter1" in entry.get("Filter", "") or "Filter0" in entry.get("Filter", ""):
+        assert event["filters"]["Filter1" in entry["Filter"]] is not None, where
+    ours, theirs = [name[-1] for name in event["counters"]], entry.get("CounterHTOff", counters).split(",")
     assert ours == theirs if all_counters else set(ours) <= set(theirs), where
 
 
+@functools.cache
 def amd_rows(family):
     with open(reference_files(f"amd/{family}.tsv")[0]) as file:
         return {row["name"]: {key: text if key in ("name", "unit") else 0 if text == "-" else int(text, 16)

@@ -20,6 +20,18 @@ def test_whole_run(guest, mode):
 
 
 @each_mode
+def test_events_of_the_long_table(guest, mode):
+    """The first counts the loop's FLOPs. The emulator gives the other two a rate by a hash of their encoding."""
+    if guest.amd:
+        names = ["fp_ret_sse_avx_ops.add_sub_flops", "RETIRED_NEAR_RETURNS:PMC4", "rc8:PMC5"]
+    else:
+        names = ["FP_ARITH_INST_RETIRED.VECTOR:PMC0", "L2_RQSTS_ALL_CODE_RD:PMC1", "re424:PMC2"]
+    flops, by_name, by_number = totals(guest.stat(mode, f"-C 1 -g {','.join(names)} plain work {UNITS}"))
+    assert flops == approx(known(guest, UNITS)[2], rel=0.01)
+    assert by_name > UNITS / 2 and by_name == approx(by_number, rel=0.01)
+
+
+@each_mode
 def test_regions(guest, mode):
     result = guest.stat(mode, f"-C 1 -g {events(guest)} -m marked work 20000")
     assert totals(result) == approx(known(guest, 5 * 20000), rel=0.01)

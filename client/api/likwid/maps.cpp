@@ -1,6 +1,9 @@
 // LIKWID's maps, as views of the CPU description and the event catalogue.
 #include <likwid.h>
 
+#include <map>
+#include <tuple>
+
 #include "client/api/likwid/library.hpp"
 #include "client/events/counters.hpp"
 #include "client/events/encoder.hpp"
@@ -93,16 +96,21 @@ void set_limits(MapViews& views) {
     std::vector<std::vector<std::size_t>> by_unit(views.family->units.size());
     for (std::size_t n = 0; n < views.named.size(); ++n)
         if (views.counters[n].type != NOTYPE) by_unit[views.named[n].unit].push_back(n);
+    // Thousands of events share a few lists, and a list can name hundreds of counters.
+    std::map<std::tuple<std::string_view, CoreKind, std::string_view>, char*> limits;
     for (std::size_t e = 0; e < views.listed.size(); ++e) {
-        std::string limit;
-        for (std::size_t u = 0; u < by_unit.size(); ++u) {
-            const Unit& unit = views.family->units[u];
-            if (!views.listed[e].belongs_to(unit)) continue;
-            const std::uint32_t fitting = events::counters_naming(views.listed[e], unit);
-            for (const std::size_t n : by_unit[u])
-                if ((fitting >> views.named[n].counter & 1) != 0) limit.append("|").append(views.named[n].name);
+        const events::Event& event = views.listed[e];
+        char*& known = limits[{event.unit, event.core_kind, event.counter}];
+        if (known == nullptr) {
+            std::string limit;
+            for (std::size_t u = 0; u < by_unit.size(); ++u) {
+                const std::uint32_t fitting = events::counters_naming(event, views.family->units[u]);
+                for (const std::size_t n : by_unit[u])
+                    if ((fitting >> views.named[n].counter & 1) != 0) limit.append("|").append(views.named[n].name);
+            }
+            known = interned(std::string_view(limit).substr(limit.empty() ? 0 : 1));
         }
-        views.events[e].limit = interned(std::string_view(limit).substr(limit.empty() ? 0 : 1));
+        views.events[e].limit = known;
     }
 }
 

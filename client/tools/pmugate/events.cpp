@@ -49,17 +49,26 @@ std::vector<ListedEvent> named_events(std::string_view text, const Node& node) {
     const Node complete = described_node(*node.family);
     events::Resolver resolver(node);
     std::vector<ListedEvent> found;
-    for (const events::EventWords& words : events::split_events(text)) {
-        const auto counter = words.counter.empty() ? std::nullopt : std::optional(resolver.counter(words.counter));
-        events::ResolvedEvent resolved = resolver.resolve(words, counter);
-        for (events::Event& event : resolved.variants) {
-            for (const events::Setting& given : resolved.settings) {
-                std::erase_if(event.settings, [&](const events::Setting& own) { return own.option == given.option; });
-                event.settings.push_back(given);
+    for (const events::EventWords& words : events::split_events(text)) try {
+            const auto counter = words.counter.empty() ? std::nullopt : std::optional(resolver.counter(words.counter));
+            events::ResolvedEvent resolved = resolver.resolve(words, counter);
+            // Throws if no kind of core can count it.
+            const EventRequest request = events::encode_event(resolved.variants, resolved.settings, 0, complete);
+            for (events::Event& event : resolved.variants) {
+                const auto counts = [&](const EventEncoding& each) {
+                    return event.belongs_to(node.family->units[each.unit]);
+                };
+                if (std::ranges::none_of(request, counts)) continue;
+                for (const events::Setting& given : resolved.settings) {
+                    std::erase_if(event.settings,
+                                  [&](const events::Setting& own) { return own.option == given.option; });
+                    event.settings.push_back(given);
+                }
+                found.push_back(encoded(event, node, complete));
             }
-            found.push_back(encoded(event, node, complete));
+        } catch (const Error& cause) {
+            throw Error(cause.code(), "cannot count {}: {}", words.event, cause.what());
         }
-    }
     return found;
 }
 
@@ -67,8 +76,10 @@ std::vector<ListedEvent> named_events(std::string_view text, const Node& node) {
 std::vector<ListedEvent> search_events(const Node& node, events::EventCatalog::Extent extent,
                                        std::span<const std::string> words) {
     const Node complete = described_node(*node.family);
+    events::EventCatalog catalog(node);
     std::vector<ListedEvent> found;
-    for (const events::Event& event : events::EventCatalog(node).list(extent)) {
+    for (events::Event& event : catalog.list(extent)) {
+        catalog.describe(event);
         if (!has_words(event, words)) continue;
         try {
             found.push_back(encoded(event, node, complete));
@@ -131,9 +142,14 @@ void print_event_list(std::span<const ListedEvent> events, const Node& node) {
             unit.counters.size() * unit.boxes == 1 ? "" : " to " + counter_name(unit.counters.back(), unit.boxes - 1U));
         const bool absent = node.units[index].counters == 0;
         if (absent) fmt::print("  ({})\n", printable(events::absence_of(index, {}, node)));
-        for (const ListedEvent* listed : members)
-            fmt::print("  {:44} {}{}\n", printable(listed->event.name), printable(listed->event.summary),
-                       absent || listed->problem.empty() ? "" : " (not on this node)");
+        for (const ListedEvent* listed : members) {
+            const events::Event& event = listed->event;
+            const bool respelt = events::event_key(event.vendor_name) != event.name;
+            const std::string remark = (event.summary.empty() && respelt ? event.vendor_name : event.summary) +
+                                       (absent || listed->problem.empty() ? "" : " (not on this node)");
+            fmt::print("  {:{}}{}\n", printable(event.name) + (remark.empty() ? "" : " "), remark.empty() ? 0 : 45,
+                       printable(remark));
+        }
     }
 }
 
@@ -159,7 +175,9 @@ bool explain_events(const std::string& text, const Node& node) {
             fmt::print("  Problem      {}\n", printable(column.problem));
             continue;
         }
-        for (const events::Event& event : catalog.find(column.event)) {
+        const auto counter = events::find_counter(column.counter, node);
+        for (events::Event& event : catalog.find(column.event, counter ? node.family->units[counter->unit].name : "")) {
+            catalog.describe(event);
             fmt::print(
                 "  Counts       {}{}\n", printable(event.summary.empty() ? "(not described)" : event.summary),
                 event.core_kind == CoreKind::any ? "" : fmt::format(", on {} cores", names_of(event.core_kind).name));
@@ -201,7 +219,7 @@ int events_command(launch::Arguments arguments) {
     launch::CommandLine line("pmugate events", "List, search and explain the events that can be counted.");
     line.positional("TEXT", words, "Words to search for in all sources, or an event string to explain");
     line.choice("--cpu", "NAME", cpu, family_names(), "A CPU family in place of this node's");
-    line.flag("--all", all, "List libpfm4's events too");
+    line.flag("--all", all, "List every event, and not only those with a description");
     line.flag("--json", json, "Print a list of JSON objects");
     line.example("pmugate events l2 miss", "Find the events for L2 misses");
     line.example("pmugate events --cpu spr L1D.REPLACEMENT:KERNEL", "Show the register values for an event");
@@ -215,17 +233,20 @@ int events_command(launch::Arguments arguments) {
     if (named && !json) return explain_events(words[0], node) ? 0 : 1;
     const auto extent =
         all || !words.empty() ? events::EventCatalog::Extent::libpfm : events::EventCatalog::Extent::imported;
-    const auto found = named ? named_events(words[0], node) : search_events(node, extent, words);
+    auto found = named ? named_events(words[0], node) : search_events(node, extent, words);
     if (json) {
         const auto object = [&](const ListedEvent& listed) { return event_json(listed, *node.family); };
         fmt::print("{}\n", results::json_array(found, object, ",\n "));
     } else if (found.empty()) {
-        std::vector<std::string> names;
-        for (const events::Event& event : events::EventCatalog(node).list()) names.push_back(event.name);
         throw Error(ENOENT, "no event of {} matches{}", node.family->title,
-                    words.size() == 1 ? suggestion(words[0], names) : "");
+                    words.size() == 1 ? suggestion(words[0], events::EventCatalog(node).names_spelt_as(words[0])) : "");
     } else {
+        const std::size_t hidden = std::erase_if(found, [&](const ListedEvent& listed) {
+            return !all && words.empty() && listed.event.summary.empty() &&
+                   listed.event.source == events::Event::Source::built_in;
+        });
         print_event_list(found, node);
+        if (hidden != 0) fmt::print("\n{} more events have no description. Search for them, or give --all.\n", hidden);
     }
     return 0;
 }

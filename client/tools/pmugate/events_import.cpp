@@ -1,6 +1,7 @@
 // `pmugate events import`: adds vendors' event lists to the node's table.
 #include <sys/stat.h>
 
+#include <algorithm>
 #include <filesystem>
 #include <map>
 
@@ -41,8 +42,9 @@ int import_events_command(launch::Arguments arguments) {
     launch::CommandLine line("pmugate events import", "Add the events of Intel's or Linux perf's JSON files.");
     line.positional("FILE", files, "Event lists, plain or compressed with gzip").required = true;
     line.choice("--cpu", "NAME", cpu, family_names(), "A CPU family in place of this node's");
-    line.choice("--core", "KIND", core, {"performance", "efficiency"},
-                "The cores of a hybrid CPU that Intel's file is for");
+    std::vector<std::string> kinds;
+    for (const CoreKindNames& each : std::span(core_kinds).subspan(1)) kinds.emplace_back(each.name);
+    line.choice("--core", "KIND", core, kinds, "The cores of a hybrid CPU that Intel's file is for");
     line.flag("--system", system, "Import for all users of this installation");
     line.example("pmugate events import graniterapids_core.json graniterapids_uncore.json", "From Intel's perfmon");
     line.example("pmugate events import --cpu zen5 amdzen5/*.json", "From Linux, on another machine than the node");
@@ -53,9 +55,8 @@ int import_events_command(launch::Arguments arguments) {
         throw Error(EINVAL, "'{}' stands for many CPUs; import on the node itself, without --cpu", cpu);
     const std::string path = events::imported_path(node, system ? events::Audience::system : events::Audience::user);
     if (path.empty()) throw Error(ENOENT, "there is no place for the table; set HOME or XDG_DATA_HOME");
-    const CoreKind kind = core.empty()            ? CoreKind::any
-                          : core == "performance" ? CoreKind::performance
-                                                  : CoreKind::efficiency;
+    const CoreKind kind =
+        core.empty() ? CoreKind::any : std::ranges::find(core_kinds, core, &CoreKindNames::name)->kind;
 
     std::map<std::pair<std::string, CoreKind>, events::Event> merged;
     const auto merge = [&](std::vector<events::Event> events) {

@@ -20,7 +20,7 @@ TEST_CASE("events and options give the register values of the vendors' manuals")
         {"clx", "L1D_REPLACEMENT:IN_TRANSACTION_ABORTED", 0x200410151},
         {"clx", "UOPS_ISSUED_STALL_CYCLES:PMC0", 0x1C1010E},
         {"clx", "UOPS_ISSUED_STALL_CYCLES:PMC0:THRESHOLD=4:INVERT=0", 0x441010E},
-        {"clx", "ARITH_DIVIDER_ACTIVE", 0x410114},
+        {"clx", "ARITH_DIVIDER_ACTIVE", 0x1410114},
         {"clx", "arith.divider_active", 0x1410114},
         {"clx", "INSTR_RETIRED_ANY:FIXC0:KERNEL", 3},
         {"clx", "INSTR_RETIRED_ANY:PMC1", 0x4100C0},
@@ -177,7 +177,7 @@ TEST_CASE("an event that cannot be counted says why") {
         {"GENERIC_EVENT:PMC0:CONFIG=1C4", "at most 0xff"},
         {"r1000c4", "0x100000"},
         {"r00c4:FIXC0", "takes no event code"},
-        {"FRONTEND_RETIRED.DSB_MISS", "further register"},
+        {"FRONTEND_RETIRED.DSB_MISS", "needs the register MSR_PEBS_FRONTEND"},
         {"r0101,r0102,r0103,r0104,r0105", "move it to another set"},
         {"r01c0:PMC0,r01c0:PMC1:INVERT", "move it to another set"},
         {"r01b7:MATCH0=1,r01b7:MATCH0=2,r01b7:MATCH0=4", "filter registers"},
@@ -252,19 +252,53 @@ TEST_CASE("a user's set on Intel gets the fixed counters that it lacks") {
     CHECK(names("PAGE_FAULTS", node) == "SW0");
 }
 
+TEST_CASE("a name that units share takes the unit of its counter") {
+    const Node spr = node_of("spr"), hsx = node_of("hsx");
+    const auto unit = [](std::string_view text, const Node& node) {
+        return unit_of(counted(text, node).request.at(0), node);
+    };
+    CHECK(unit("CAS_COUNT_RD", spr) == "imc");
+    CHECK(unit("CAS_COUNT_RD:HBM0C0", spr) == "hbm");
+    CHECK(unit("CLOCKTICKS:CBOX0C0", spr) == "cha");
+    CHECK(unit("UNC_M_ACT_COUNT.ALL", spr) == "imc");
+    CHECK(unit("DRAM_CLOCKTICKS", hsx) == "imc_clock");
+    CHECK(unit("DRAM_CLOCKTICKS:MBOX0C0", hsx) == "imc");
+    CHECK_THAT(problem_of("ACT_COUNT_ALL", spr),
+               Contains("several units") && Contains("MBOX* or UNC_M_ACT_COUNT.ALL") && Contains("HBM*"));
+    CHECK_THAT(problem_of("UNC_M_ACT_COUNT.ALL:HBM0C0", spr), Contains("use one of the counters MBOX*"));
+    CHECK_THAT(problem_of("UNC_CHA_ACT_COUNT.ALL", spr), Contains("has no event"));
+}
+
+TEST_CASE("a kind of core that cannot take an encoding is left out") {
+    const Node node = node_of("arl");
+    const auto kinds = [&](std::string_view text) {
+        std::string labels;
+        for (const EventEncoding& each : counted(text, node).request)
+            labels += names_of(node.family->units[each.unit].core_kind).suffix;
+        return labels;
+    };
+    CHECK(kinds("UOPS_RETIRED.MS") == ".e.l");
+    CHECK(kinds("GENERIC_EVENT:CONFIG=51:UMASK=101") == ".p");
+    CHECK_THAT(problem_of("INST_RETIRED.ANY_P:THRESHOLD=100", node), Contains("at most 0xff"));
+}
+
+TEST_CASE("an event whose name holds a box counts only there") {
+    const Node node = node_of("mtl");
+    CHECK(counter_names(events::encode_events("UNC_MC1_RDCAS_COUNT_FREERUN,DRAM_WRITES", node)) ==
+          "MBOX1C1 MBOX0C2 MBOX1C2");
+    CHECK_THAT(problem_of("UNC_MC1_RDCAS_COUNT_FREERUN:MBOX0C1", node), Contains("use MBOX1C1"));
+}
+
 TEST_CASE("libpfm4 supplies the names that are not built in, in any thread") {
     const Node node = node_of("skx");
-    CHECK(control_of("L2_RQSTS.ALL_CODE_RD", node) == 0x41E424);
-    CHECK(control_of("l2_rqsts_all_code_rd:PMC1", node) == 0x41E424);
-    CHECK(control_of("ACT_COUNT_WR:MBOX1C2", node) == 0x400201);
-    CHECK(counted("LD_BLOCKS.STORE_FORWARD", node_of("spr")).request[0].counters == 0x0F);
+    CHECK(control_of("L2_RQSTS.DEMAND_RFO_MISS", node) == 0x412224);
+    CHECK(control_of("l2_rqsts_demand_rfo_miss:PMC1", node) == 0x412224);
     CHECK(counted("OFFCORE_RESPONSE_1.DMND_RFO.ANY_RESPONSE", node).request.at(0).filters[0] == 0x10002);
     CHECK_FALSE(events::is_event("UNHALTED_REFERENCE_CYCLES", node));
-    CHECK_FALSE(events::is_event("UOPS_RETIRED.MS", node_of("spr")));
     bool known = false;
-    std::thread([&] { known = events::is_event("retired_near_returns", node_of("zen3")); }).join();
+    std::thread([&] { known = events::is_event("cycles_not_in_halt", node_of("zen3")); }).join();
     CHECK(known);
-    CHECK_FALSE(events::is_event("retired_near_returns", node));
+    CHECK_FALSE(events::is_event("cycles_not_in_halt", node));
     CHECK(std::getenv("LIBPFM_ENCODE_INACTIVE") == nullptr);
 }
 

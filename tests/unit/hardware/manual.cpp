@@ -33,12 +33,12 @@ std::string counters_text(const Unit& unit) {
     return names;
 }
 
-/// tests/e2e/test_events.py compares every built-in event that has a vendor's name with the vendor's list.
+/// tests/e2e/test_events_names.py compares every event of the vendor's lists, which are at hand for all but `cwf`.
 bool has_vendor_data(const Family& family, const Unit& unit, const std::vector<events::Event>& events) {
     const auto compared = [&](const events::Event& event) {
         return event.belongs_to(unit) && !event.vendor_name.empty();
     };
-    return !family.models.empty() && std::ranges::any_of(events, compared);
+    return !family.models.empty() && family.name != "cwf" && std::ranges::any_of(events, compared);
 }
 
 std::string unit_row(const Family& family, const Unit& unit, const std::vector<events::Event>& events) {

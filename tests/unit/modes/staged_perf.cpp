@@ -76,14 +76,14 @@ void StagedPerf::add_intel(std::string_view family) {
     const auto metrics = split("retiring bad-spec fe-bound be-bound heavy-ops br-mispredict fetch-lat mem-bound", ' ');
     for (std::size_t n = 0; n < (is_any(family, "icx icl tgl rkl") ? 4 : 8); ++n)
         topdown += fmt::format("topdown-{}=event=0x00,umask={:#x} ", metrics[n], 0x80 + n);
+    const std::string second_umask = is_any(family, "lnl arl cwf") ? "umask=config:8-15,40-47 eq=config:36 " : "";
     if (is_any(family, "adl mtl lnl arl")) {
-        const std::string second_umask = is_any(family, "lnl arl") ? "umask=config:8-15,40-47 eq=config:36" : "";
         add_pmu("cpu_core", core + second_umask, fixed + topdown, "0-1");
         add_pmu("cpu_atom", core, fixed, family == "arl" ? "2" : "2-3");
         if (family == "arl") add_pmu("cpu_lowpower", core, fixed, "3");
     } else {
         add_pmu("cpu",
-                core + "in_tx=config:32 in_tx_cp=config:33" +
+                core + second_umask + "in_tx=config:32 in_tx_cp=config:33" +
                     (is_any(family, "hsx bdx skl skx clx") ? " any=config:21" : ""),
                 fixed + (is_any(family, "icx icl tgl rkl spr emr gnr") ? topdown : "") +
                     (family == "cwf" ? darkmont_slots : ""));
