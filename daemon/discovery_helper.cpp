@@ -32,7 +32,16 @@ hardware::Discovery open_found(wire::DiscoveryMessage::Found::Reader in) {
         throw Error(EPROTO,
                     "pmugate-discover and pmugated describe this CPU differently; install the same release of both");
     const int access = found.node.engine == EngineKind::perf ? O_RDONLY : O_RDWR;
-    for (const auto device : in.getDevices()) found.owned.push_back(open_device(device, access));
+    // A page of free-running counters is mapped read-only, as it may also hold the memory's settings or a power limit.
+    const auto programs_next_device = [&](auto box) {
+        return box.isDevice() && box.getDevice() == found.owned.size() &&
+               found.node.family->units[box.getUnit()].control.running != 0;
+    };
+    for (const auto device : in.getDevices()) {
+        bool written = device.getSize() == 0;
+        for (const auto box : in.getBoxes()) written = written || programs_next_device(box);
+        found.owned.push_back(open_device(device, written ? access : O_RDONLY));
+    }
     found.msr.resize(static_cast<std::size_t>(found.node.cpus.back().id) + 1);
     for (std::size_t i = 0; i < found.node.cpus.size(); ++i)
         found.msr[static_cast<std::size_t>(found.node.cpus[i].id)] = found.owned.at(i).get();

@@ -1,5 +1,6 @@
 #include "common/hardware/linux/devices.hpp"
 
+#include <fcntl.h>
 #include <pthread.h>
 #include <sys/mman.h>
 
@@ -38,8 +39,9 @@ void forgo_cancellation() noexcept {
 MappedDevice::MappedDevice(const Descriptor& file, std::uint64_t offset, std::size_t size)
     : start_(offset % page_size),
       end_(start_ + size),
-      mapping_(
-          ::mmap(nullptr, end_, PROT_READ | PROT_WRITE, MAP_SHARED, file.get(), static_cast<off_t>(offset - start_))) {
+      writable_((::fcntl(file.get(), F_GETFL) & O_ACCMODE) != O_RDONLY),
+      mapping_(::mmap(nullptr, end_, PROT_READ | (writable_ ? PROT_WRITE : 0), MAP_SHARED, file.get(),
+                      static_cast<off_t>(offset - start_))) {
     if (mapping_ == MAP_FAILED) {
         const int code = errno;
         throw Error(code, "cannot map the registers at {:#x}: {}; boot with iomem=relaxed, or set LIKWID_MODE=-1",
@@ -63,7 +65,7 @@ int MappedDevice::read(std::uint32_t address, std::size_t size, std::uint64_t& v
 
 int MappedDevice::write(std::uint32_t address, std::size_t size, std::uint64_t value) noexcept {
     volatile void* place = locate(address, size);
-    if (place == nullptr) return EFAULT;
+    if (place == nullptr || !writable_) return EFAULT;
     if (size == 8)
         *static_cast<volatile std::uint64_t*>(place) = value;
     else

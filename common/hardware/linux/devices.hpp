@@ -27,6 +27,7 @@ private:
 void forgo_cancellation() noexcept;
 
 /// `size` bytes of a file from any offset. An access outside them, or one not aligned to its size, fails with EFAULT.
+/// So does a write, if the file was opened only for reading.
 class MappedDevice final : public Device {
 public:
     MappedDevice(const Descriptor& file, std::uint64_t offset, std::size_t size);
@@ -40,6 +41,7 @@ private:
     volatile void* locate(std::uint32_t address, std::size_t size) const noexcept;
 
     std::size_t start_, end_;  ///< within the mapping, which starts on a page
+    bool writable_;
     void* mapping_;
 };
 
