@@ -123,6 +123,11 @@ std::vector<std::string> notes_on(const results::Summary& summary, const Analysi
     if (!summary.never_ran.empty())
         notes.push_back(fmt::format("{} of the {} groups never had a turn, so their counts are missing.",
                                     summary.never_ran.size(), summary.groups.size()));
+    const Family* family = find_family(summary.family);
+    if (summary.mixes_kinds && family != nullptr && has_kind(*family, CoreKind::performance))
+        notes.emplace_back(
+            "The CPUs are of several kinds, which share only the first top-down level. For the others, choose CPUs of "
+            "one kind with -C; `pmugate topology` lists them.");
     if (!summary.folded.empty()) notes.push_back(folded_note(summary));
     for (const RegionAnalysis& region : analysis.regions) {
         const RegionTimes& times = regions.at(region.region).times;
@@ -138,7 +143,7 @@ std::vector<std::string> notes_on(const results::Summary& summary, const Analysi
 }  // namespace
 
 Analysis analyse(const results::Summary& summary) {
-    const Rules rules(summary.family);
+    const Rules rules(summary.family, summary.core_kind);
     const Evidence evidence(summary, rules);
     Regions regions;
     for (std::size_t index = 0; index < summary.sections.size(); ++index)

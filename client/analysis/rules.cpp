@@ -29,9 +29,12 @@ bool VerdictRule::holds(const Values& values) const {
 
 class Rules::Parser {
 public:
-    Parser(Rules& rules, std::string_view family) : rules_(rules), names_{"*", family} {
-        if (const Family* known = find_family(family); known && known->vendor != Vendor::other)
-            names_.emplace_back(known->vendor == Vendor::intel ? "intel" : "amd");
+    Parser(Rules& rules, std::string_view family, CoreKind kind) : rules_(rules), names_{"*", std::string(family)} {
+        const Family* known = find_family(family);
+        if (known == nullptr || known->vendor == Vendor::other) return;
+        names_.emplace_back(known->vendor == Vendor::intel ? "intel" : "amd");
+        if (has_kind(*known, CoreKind::performance))
+            names_.push_back(kind == CoreKind::any ? "mixed" : std::string(family).append(names_of(kind).suffix));
     }
 
     void read(std::string_view text) {
@@ -44,8 +47,9 @@ public:
             }
             if (!pending.empty()) follow(std::exchange(pending, {}));
             if (line.starts_with('[')) {
-                const auto listed = split(line.substr(1, line.size() - 2), ' ');
-                applies = std::ranges::find_first_of(listed, names_) != listed.end();
+                applies = selects(line.substr(1, line.size() - 2));
+            } else if (line.starts_with('@')) {
+                if (const auto name = next_word(line); selects(line)) names_.emplace_back(name);
             } else if (applies && !line.starts_with('#')) {
                 pending = line;
             }
@@ -64,6 +68,11 @@ public:
     }
 
 private:
+    bool selects(std::string_view list) const {
+        const auto listed = split(list, ' ');
+        return std::ranges::find_first_of(listed, names_) != listed.end();
+    }
+
     void follow(std::string_view line) {
         const auto verb = next_word(line);
         const std::size_t equals = std::min(line.find(" = "), line.size());
@@ -172,13 +181,13 @@ private:
     }
 
     Rules& rules_;
-    std::vector<std::string_view> names_;                  ///< that select a heading
+    std::vector<std::string> names_;                       ///< that select a heading
     std::vector<std::pair<std::string, NodeRule>> nodes_;  ///< with their parents' names
     std::map<std::string, std::string> figures_;
 };
 
-Rules::Rules(std::string_view family) {
-    Parser parser(*this, family);
+Rules::Rules(std::string_view family, CoreKind kind) {
+    Parser parser(*this, family, kind);
     for (const std::string_view file : {"topdown", "quantities", "verdicts"}) parser.read(analysis_text(file));
     parser.finish();
 }

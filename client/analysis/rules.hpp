@@ -57,7 +57,8 @@ struct VerdictRule {
 class Rules {
 public:
     /// A family that this build does not know gets the rules for every CPU.
-    explicit Rules(std::string_view family);
+    /// `kind` is that of all measured CPUs, or `any`.
+    Rules(std::string_view family, CoreKind kind);
 
     /// Returns the number of a quantity, or of an event with its options; `quantities.size()` if there is none.
     std::size_t find(std::string_view name) const;

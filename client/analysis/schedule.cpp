@@ -14,6 +14,8 @@
 namespace pmugate::analysis {
 namespace {
 
+bool is_countable(const events::Column& column) { return column.problem.empty() && !column.request.empty(); }
+
 /// A group that is being filled with events.
 class GroupDraft {
 public:
@@ -44,8 +46,8 @@ private:
 
 }  // namespace
 
-std::vector<ScheduledGroup> schedule_groups(const Node& node) {
-    const Rules rules(node.family->name);
+std::vector<ScheduledGroup> schedule_groups(const Node& node, CoreKind kind) {
+    const Rules rules(node.family->name, kind);
     std::vector<ScheduledGroup> scheduled;
     std::set<std::string> counted(rules.constant_events.begin(), rules.constant_events.end());
     for (const std::string& name : rules.groups) {
@@ -59,17 +61,24 @@ std::vector<ScheduledGroup> schedule_groups(const Node& node) {
     }
 
     const bool has_smt = std::ssize(node.cpus) > node.count(&Cpu::core);
-    const auto encoded = [&](const std::string& event) { return events::encode_events(event, node).front(); };
+    const auto encoded = [&](const std::string& event) {
+        events::Column column = events::encode_events(event, node).front();
+        std::erase_if(column.request, [&](const EventEncoding& encoding) {
+            const CoreKind needed = node.family->units[encoding.unit].core_kind;
+            return kind != CoreKind::any && needed != CoreKind::any && needed != kind;
+        });
+        return column;
+    };
     std::vector<GroupDraft> drafts;
     for (const Quantity& quantity : rules.quantities) {
         if (quantity.origin != Quantity::Origin::event || counted.contains(quantity.name)) continue;
         if (quantity.only_with_smt && !has_smt) continue;
         const events::Column column = encoded(quantity.name);
-        if (!column.problem.empty() || node.family->units[column.request.front().unit].name == "software") continue;
+        if (!is_countable(column) || node.family->units[column.request.front().unit].name == "software") continue;
         if (std::ranges::any_of(drafts, [&](GroupDraft& draft) { return draft.add(column); })) continue;
         GroupDraft& draft = drafts.emplace_back(node);
         for (const std::string& event : rules.constant_events)
-            if (const events::Column constant = encoded(event); constant.problem.empty()) draft.add(constant);
+            if (const events::Column constant = encoded(event); is_countable(constant)) draft.add(constant);
         draft.add(column);
     }
     for (std::size_t at = 0; at < drafts.size(); ++at)

@@ -14,7 +14,7 @@ struct ScheduledGroup {
 };
 
 /// Returns the built-in groups that the rules name, then the rules' other events in as few groups as the node's
-/// counters allow. Without hardware counters it is SOFTWARE alone.
-std::vector<ScheduledGroup> schedule_groups(const Node& node);
+/// counters allow. Without hardware counters it is SOFTWARE alone. `kind` is as for `Rules`.
+std::vector<ScheduledGroup> schedule_groups(const Node& node, CoreKind kind);
 
 }  // namespace pmugate::analysis

@@ -90,6 +90,9 @@ Run read_heading(const JsonField& root) {
         const auto below = [&](std::string_view key, int limit) { return cpu[key].integer(0, limit - 1); };
         run.cpus.push_back({below("id", max_cpus), below("core", max_cpus), below("l3", max_cpus),
                             below("die", max_cpus), below("numa", run.numa_nodes), below("socket", run.sockets)});
+        // A kind that only a later release knows is left as `any`.
+        for (const auto kind = cpu.find("kind"); const CoreKindNames& each : core_kinds)
+            if (kind && kind->text() == each.name) run.cpus.back().kind = each.kind;
         if (!seen.insert(run.cpus.back().id).second) cpu.fail("repeats a CPU");
     });
     return run;

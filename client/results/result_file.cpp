@@ -11,7 +11,9 @@ namespace {
 std::string cpu_json(const Cpu& cpu) {
     JsonObject object;
     object.number("id", cpu.id).number("core", cpu.core).number("l3", cpu.l3).number("die", cpu.die);
-    return object.number("numa", cpu.numa).number("socket", cpu.socket).close();
+    object.number("numa", cpu.numa).number("socket", cpu.socket);
+    if (cpu.kind != CoreKind::any) object.text("kind", names_of(cpu.kind).name);
+    return object.close();
 }
 
 std::string event_json(const events::Column& column) {

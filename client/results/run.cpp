@@ -72,6 +72,11 @@ Node node_of(const Run& run) {
     return node;
 }
 
+std::optional<CoreKind> common_kind(std::span<const Cpu> cpus) {
+    const CoreKind first = cpus.empty() ? CoreKind::any : cpus.front().kind;
+    return std::ranges::count(cpus, first, &Cpu::kind) == std::ssize(cpus) ? std::optional(first) : std::nullopt;
+}
+
 Run describe_run(const measure::Measurement& measurement) {
     const Node& node = measurement.node();
     const backends::Mode mode = measurement.backend().mode();

@@ -111,4 +111,7 @@ Node node_of(const Run& run);
 /// PMUGATE_NODE_NAME, or else the host name. Ranks that give the same name are taken to share counters.
 std::string node_name();
 
+/// Returns the kind of core that all these CPUs are, or nothing if they differ.
+std::optional<CoreKind> common_kind(std::span<const Cpu> cpus);
+
 }  // namespace pmugate::results

@@ -82,6 +82,8 @@ Summary summarise(const Run& run) {
                     .repeats = run.repeats,
                     .seconds = run.seconds,
                     .family = run.family,
+                    .core_kind = common_kind(run.cpus).value_or(CoreKind::any),
+                    .mixes_kinds = !common_kind(run.cpus),
                     .nominal_hz = run.nominal_hz,
                     .runs = run.runs,
                     .from_analyze = run.from_analyze,

@@ -52,7 +52,9 @@ struct Summary {
     double seconds = 0;  ///< of the whole run; 0 if not known
     std::optional<OtherPrograms> other_programs;
     std::vector<FoldedSite> folded;
-    std::string family;  ///< empty for a job on several
+    std::string family;                  ///< empty for a job on several
+    CoreKind core_kind = CoreKind::any;  ///< that of all measured CPUs, if they have one; `any` for a job
+    bool mixes_kinds = false;            ///< it is one run, on cores of several kinds
     double nominal_hz = 0;
     MergedRuns runs;
     bool from_analyze = false;

@@ -209,7 +209,11 @@ void add_roofs(results::Run& run) {
 std::vector<ScheduledGroup> choose_groups(launch::LaunchOptions& launch, const std::optional<launch::Rank>& rank) {
     const launch::LaunchOptions prepared = launch::prepared(launch);
     const auto backend = backends::open_default_backend(prepared.mode);
-    auto groups = analysis::schedule_groups(backend->node());
+    std::vector<Cpu> cpus;
+    // All ranks of a job must count the same groups, on whichever kind of core they run.
+    if ((!rank || rank->count == 1) && has_kind(*backend->node().family, CoreKind::performance))
+        for (const int cpu : launch::measured_cpus(prepared, *backend)) cpus.push_back(backend->node().cpu(cpu));
+    auto groups = analysis::schedule_groups(backend->node(), results::common_kind(cpus).value_or(CoreKind::any));
     // Only perf_event has software events, also where a daemon runs without counters.
     launch.mode = groups.front().name == "SOFTWARE" && !prepared.mode ? backends::Mode::perf : backend->mode();
     // Ranks on the same CPUs would hold the counters that each other's next group needs.
