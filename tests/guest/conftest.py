@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from guest import CPUS, HERE, KERNELS, Guest
+from guest import CPUS, HERE, HYBRID, KERNELS, Guest
 
 PROGRAMS = {"plain": [], "marked": ["-llikwid"], "perfmon": ["-llikwid"], "papi": ["-lpapi"],
             "pairs": ["-llikwid", "-lpapi"], "spin": ["-llikwid"],
@@ -15,18 +15,19 @@ PROGRAMS = {"plain": [], "marked": ["-llikwid"], "perfmon": ["-llikwid"], "papi"
 # Made once, as pytest boots again for a parameter that is equal but not the same object.
 BOOTS = [(cpu, kernel) for kernel in KERNELS for cpu in CPUS]
 BOOTS += [(cpu, kernel, "lockdown") for cpu, kernel in zip(CPUS, ("6.1", "6.12", "6.1", "6.12"))]
+BOOTS += [(HYBRID, "6.12")]
 # What a boot under lockdown repeats, in daemon mode, before test_lockdown.py.
 UNDER_LOCKDOWN = {"test_a_member_measures_a_marked_triad", "test_whole_run", "test_regions", "test_timeline",
                   "test_markers_add_no_flops", "test_perfmon_calls", "test_selftest",
                   "test_top_down_gives_the_model_s_shares"}
 # The first two need a machine on which no other tool has run: LIKWID's traces hide some of the kernel's effects.
 ORDER = [f"test_{name}" for name in ("main_job", "kernel", "model", "neighbours", "perf_mode", "counts", "auto",
-                                     "analyze", "rdpmc", "slurm_labels", "soak", "lockdown")]
+                                     "analyze", "rdpmc", "slurm_labels", "soak", "lockdown", "hybrid")]
 KERNEL_WARNING = re.compile(r"WARNING:|BUG:|Oops|Call Trace|unchecked MSR access|NMI received for unknown|LOCKUP")
 
 
 def pytest_addoption(parser):
-    parser.addoption("--cpu", action="append", choices=CPUS, help="only this CPU; may be repeated")
+    parser.addoption("--cpu", action="append", choices=(*CPUS, HYBRID), help="only this CPU; may be repeated")
     parser.addoption("--kernel", action="append", choices=KERNELS, help="only this kernel; may be repeated")
     parser.addoption("--prefix", type=Path, help="an installed tree to test without systemd, in place of the packages")
     parser.addoption("--seed", type=int, default=1, help="of the soak")
@@ -34,7 +35,8 @@ def pytest_addoption(parser):
 
 def pytest_generate_tests(metafunc):
     option = metafunc.config.option
-    boots = [boot for boot in BOOTS if boot[0] in (option.cpu or CPUS) and boot[1] in (option.kernel or KERNELS)]
+    cpus = option.cpu or (*CPUS, HYBRID)
+    boots = [boot for boot in BOOTS if boot[0] in cpus and boot[1] in (option.kernel or KERNELS)]
     metafunc.parametrize("booted", boots, ids="-".join, indirect=True, scope="session")
 
 
@@ -45,6 +47,8 @@ def pytest_collection_modifyitems(items):
         return item.callspec.params["booted"]
 
     def applies(item):
+        if (HYBRID in boot(item)) != (item.path.stem == "test_hybrid"):
+            return False
         repeated = item.originalname in UNDER_LOCKDOWN and item.callspec.params.get("mode", "daemon") == "daemon"
         if ("lockdown" in boot(item)) != (item.path.stem == "test_lockdown") and not repeated:
             return False
@@ -82,7 +86,7 @@ def share(request, tmp_path_factory):
 def booted(request, share):
     cpu, kernel, *lockdown = request.param
     # The newer kernel's two CPUs are SMT siblings, which covers both topologies without more boots.
-    guest = Guest(cpu, kernel, 2 if kernel == "6.12" else 1, share, bool(lockdown))
+    guest = Guest(cpu, kernel, 2 if kernel == "6.12" and cpu != HYBRID else 1, share, bool(lockdown))
     try:
         guest.set_up()
         guest.run("dmesg --clear")

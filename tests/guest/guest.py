@@ -12,6 +12,7 @@ from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
 CPUS = ("clx", "spr", "zen3", "zen4")
+HYBRID = "lnl"  # it has tests of its own
 KERNELS = {"6.1": "linux-image-amd64", "6.12": "linux-image-6.12-amd64"}
 MODES = ("daemon", "direct", "perf")
 CYCLES_PER_INSTRUCTION = 16
