@@ -55,8 +55,8 @@ int Simulator::MsrPort::read(std::uint32_t address, std::size_t size, std::uint6
 int Simulator::MsrPort::write(std::uint32_t address, std::size_t size, std::uint64_t value) noexcept {
     if (const int failure = admit_msr(address, size, true)) return failure;
     // Intel's general counters extend the sign of 32 bits, except through their aliases.
-    if (address >= 0xC1 && address <= 0xC8) value = static_cast<std::uint64_t>(static_cast<std::int32_t>(value));
-    if (address >= 0x4C1 && address <= 0x4C8) address -= 0x400;
+    if (address >= 0xC1 && address <= 0xCA) value = static_cast<std::uint64_t>(static_cast<std::int32_t>(value));
+    if (address >= 0x4C1 && address <= 0x4CA) address -= 0x400;
     const Register* target = simulator_.registers_->find(cpu_, address);
     if (target)
         simulator_.registers_->write(*target, value);

@@ -181,9 +181,14 @@ private:
                  "export LIKWID_MODE=-1 for the events that the kernel knows, or upgrade pmugate");
         else
             pass("cpu", title);
-        for (std::size_t unit = 0; daemon_ && unit < node.units.size(); ++unit)
-            if (node.units[unit].counters == 0 && node.family->units[unit].space != Space::software)
-                warn("cpu", fmt::format("no {} counters: {}", node.family->units[unit].name, node.units[unit].absence));
+        for (std::size_t index = 0; daemon_ && index < node.units.size(); ++index) {
+            const Unit& unit = node.family->units[index];
+            // Many models of a hybrid family lack one of its kinds of core.
+            if (unit.core_kind != CoreKind::any && std::ranges::count(node.cpus, unit.core_kind, &Cpu::kind) == 0)
+                continue;
+            if (node.units[index].counters == 0 && unit.space != Space::software)
+                warn("cpu", fmt::format("no {} counters: {}", unit.name, node.units[index].absence));
+        }
     }
 
     /// Tries to lease one counter. The lease is a yielding one, so it disturbs no measurement.

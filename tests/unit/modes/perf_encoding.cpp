@@ -72,6 +72,7 @@ TEST_CASE("events become the kernel's encodings") {
         {"mtl", "UNCORE_CLOCK", 2, "uncore_cncu 0xff uk @0"},
         {"arl", "INSTR_RETIRED_ANY,r00c4", 2, "cpu_atom 0xc0 u @2; cpu_atom 0xc4 u @2"},
         {"arl", "INSTR_RETIRED_ANY,r00c4", 3, "cpu_lowpower 0xc0 u @3; cpu_lowpower 0xc4 u @3"},
+        {"lnl", "GENERIC_EVENT:PMC9:CONFIG=0xC4:UMASK=0x151", 0, "cpu_core 0x100000051c4 u @0"},
         {"zen2", "GENERIC_EVENT:CPMC0:CONFIG=0x1:UMASK=0x80", 1, "amd_l3 0xff0f000000008001 uk @0"},
         {"zen3", "GENERIC_EVENT:CPMC0:CONFIG=0x4:UMASK=0xFF", 3, "amd_l3 0x300c0000000ff04 uk @2"},
         {"zen3", "GENERIC_EVENT:DFC0:CONFIG=0x1C7:UMASK=0x38", 0, "amd_df 0x1000038c7 uk @0"},
