@@ -134,7 +134,7 @@ ChannelChoice choice_for(backends::Backend& backend, const LeaseRequest& terms) 
     ChannelUse all;
     for (const auto& [socket, cpu] : sockets) {
         auto use = cache.find(socket);
-        const auto probe = [&, cpu = cpu] { return probe_channels(backend, *cpu, terms); };
+        const auto probe = [&, first = cpu] { return probe_channels(backend, *first, terms); };
         if (!use) {
             use = in_context(probe, "cannot find out which memory channels socket {} uses", socket);
             if (choose_channels(*use)) cache.store(socket, *use);

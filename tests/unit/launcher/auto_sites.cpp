@@ -62,7 +62,7 @@ TEST_CASE("markers take under 5% of a thread's time, whatever its sites") {
         BudgetedThread thread{.pair = 500ULL << random() % 6};
         std::vector<BudgetedThread::Site> sites(1 + random() % 100);
         std::vector<std::uint64_t> durations(sites.size());
-        for (auto& duration : durations) duration = thread.pair / 8 << random() % (1 + trial % 12);
+        for (auto& duration : durations) duration = thread.pair / 8 << random() % static_cast<unsigned>(1 + trial % 12);
         while (thread.now < 200'000 * thread.pair && sites[0].folded_calls < 2000)
             for (std::size_t at = 0; at < sites.size(); ++at) thread.call(sites[at], durations[at]);
         // All that is left is folded, and costs nothing more.

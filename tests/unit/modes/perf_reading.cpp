@@ -205,7 +205,7 @@ TEST_CASE("a thread's time on other CPUs is not taken for multiplexing") {
 namespace {
 
 /// A sanitizer would fault pages of its own for each that is touched.
-[[gnu::no_sanitize("address", "thread")]] void fault_in(std::size_t pages) {
+__attribute__((no_sanitize("address", "thread"))) void fault_in(std::size_t pages) {
     void* memory = ::mmap(nullptr, pages * 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     ::madvise(memory, pages * 4096, MADV_NOHUGEPAGE);
     for (std::size_t page = 0; page < pages; ++page) static_cast<volatile char*>(memory)[page * 4096] = 1;
