@@ -16,12 +16,14 @@ void print_unit_heading(const Unit& unit) {
                scopes.at(static_cast<std::size_t>(unit.scope)));
 }
 
-std::string place_of_box(const ProbeSpec& spec, std::size_t box) {
+std::string place_of_box(const Family& family, const ProbeSpec& spec, std::size_t box) {
     if (box < spec.slots.size()) {
         const PciSlot& slot = spec.slots[box];
         const auto at = slot.device < 0 ? "" : fmt::format(" at {:02x}.{}", slot.device, slot.function);
         return fmt::format("PCI function {:04x}:{:04x}{}", intel_pci_vendor, slot.id, at);
     }
+    if (box < spec.window_boxes.size() && family.uncore_topology->window.controller_register == no_register)
+        return fmt::format("at {:#x} in the host bridge's window", spec.window_boxes[box].offset);
     if (box < spec.window_boxes.size())
         return fmt::format("at {:#x} in the registers of memory controller {}", spec.window_boxes[box].offset,
                            spec.window_boxes[box].controller);
@@ -65,7 +67,7 @@ int allowlist_command(launch::Arguments arguments) {
         const bool new_unit = !last || last->unit != row.unit;
         if (new_unit) print_unit_heading(unit);
         if (unit.space != Space::msr && (new_unit || last->box != row.box))
-            fmt::print("Box {}: {}\n", row.box, place_of_box(*unit.probe, row.box));
+            fmt::print("Box {}: {}\n", row.box, place_of_box(family, *unit.probe, row.box));
         fmt::print("  {:4} {:<#10x} {:20}{}\n", spaces.at(static_cast<std::size_t>(row.space)), row.address, row.role,
                    writers_of(row));
         last = &row;

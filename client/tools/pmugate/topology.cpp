@@ -34,6 +34,12 @@ void print_node(const Node& node, const std::vector<int>& allowed) {
     fmt::print("{:10}{} ({}), {:.2f} GHz\n", "Family", node.family->title, node.family->name, node.nominal_hz / 1e9);
     fmt::print("{:10}sockets: {}, cores: {}, CPUs: {}\n", "Size", node.count(&Cpu::socket), node.count(&Cpu::core),
                node.cpus.size());
+    for (const CoreKindNames& each : std::span(core_kinds).subspan(1)) {
+        std::vector<int> cpus;
+        for (const Cpu& cpu : node.cpus)
+            if (cpu.kind == each.kind) cpus.push_back(cpu.id);
+        if (!cpus.empty()) fmt::print("{:10}{}\n", each.label, sorted_list(cpus));
+    }
     fmt::print("{:10}{}\n", "Allowed", sorted_list(allowed));
     if (!node.simulated && !allowed.empty()) print_caches(allowed.front());
 }
