@@ -7,6 +7,7 @@
 #include "client/base/log.hpp"
 #include "client/groups/channel_probe.hpp"
 #include "client/measure/cpu_expression.hpp"
+#include "client/measure/platform_energy.hpp"
 #include "common/base/cpus.hpp"
 #include "common/base/error.hpp"
 
@@ -153,6 +154,8 @@ void Measurement::stop() {
     require(State::running, "stop");
     state_ = State::set_up;
     end_interval(*all_rows_, 0, cpus_.size());
+    if (lacks_platform_energy(group(active_), total(active_)))
+        report("the platform's energy does not count on these CPUs: only one socket of a node reports it");
 }
 
 void Measurement::keep_substitution(int id, Substitution substitution) {

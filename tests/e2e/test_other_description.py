@@ -51,6 +51,12 @@ def test_what_the_daemon_lacks_is_missing_and_the_rest_is_counted(other_simulato
     assert "lacks some of that unit's counters or filters" in said
 
 
+def test_a_daemon_without_the_bridges_to_memory_counts_the_rest(other_simulator, program):
+    counts, said = measure(other_simulator(), program, "M2M_CLOCKTICKS:M2M1C0,CAS_COUNT_RD:MBOX0C0")
+    assert counts["M2M1C0"] == [None] and counts["MBOX0C0"] == [40 * 1000]
+    assert "another release than this client, and does not know them" in said
+
+
 def test_a_reason_names_the_clients_counter(simulator, other_simulator, program):
     said = [measure(start(watchdog=True), program, "CPU_CLK_UNHALTED_CORE:FIXC1," + ",".join(
         f"GENERIC_EVENT:PMC{n}:CONFIG={n + 1}" for n in range(8)))[1] for start in (simulator, other_simulator)]

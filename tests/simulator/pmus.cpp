@@ -25,6 +25,7 @@ std::uint64_t named_config(const Unit& unit, std::size_t index, std::size_t coun
     if (unit.reading == Reading::topdown)
         return counter == 0 ? perf::topdown_slots : first_metric + 0x100 * (counter - 1);
     if (unit.control.bits != 4) return other_named | index << 8 | counter;
+    if (unit.name == "fixed_slots") return slot_events.at(counter);
     return std::array{perf::instructions_event, perf::cycles_event(Vendor::intel), reference_cycles_event}.at(counter);
 }
 

@@ -1,12 +1,16 @@
 // How much each event counts for one unit of work, which stands for a microsecond of a busy CPU.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 
 #include "maps/description.hpp"
 
 namespace pmugate::sim {
+
+/// The general counters' events that count the same as Intel's fixed counters 4 to 6.
+inline constexpr std::array<std::uint64_t, 3> slot_events{0x0073, 0x019C, 0x02C2};
 
 inline constexpr double simulated_hz = 2.4e9;
 /// The event that takes a pair of counters.
