@@ -42,7 +42,8 @@ def test_explains_a_group_of_another_family():
 
 
 def test_searches_summaries_events_and_metrics():
-    assert names(groups("intensity", "--cpu", "spr")) == ["MEM_DP", "MEM_SP"]
+    assert names(groups("intensity", "--cpu", "spr")) == ["HBM_DP", "HBM_HP", "HBM_SP", "MEM_DP", "MEM_HP", "MEM_SP"]
+    assert names(groups("L2 Heavy Ops", "--cpu", "spr")) == ["TMA"]
     assert names(groups("txl_flits", "--cpu", "spr")) == ["UPI"]
     assert names(groups("--search", "TLB", "--cpu", "spr")) == ["TLB", "TLB_DATA", "TLB_INSTR"]
 
@@ -51,7 +52,9 @@ def test_searches_summaries_events_and_metrics():
     (["BRUNCH", "--cpu", "clx"], "did you mean BRANCH"),
     (["UPI", "--cpu", "bdx"], "use the group QPI"),
     (["FLOPS_DP", "--cpu", "hsx"], "no events that count floating-point"),
-    (["mem", "--cpu", "adl"], "memory controller is not supported"),
+    (["FLOPS_HP", "--cpu", "srf"], "no half-precision"),
+    (["--dump", "--cpu", "clx"], "--dump needs a group's name"),
+    (["--dump", "BRUNCH", "--cpu", "clx"], "did you mean BRANCH"),
     (["--search", "teapot", "--cpu", "clx"], "mentions 'teapot'"),
     (["--cpu", "zen9"], "zen9"),
 ])
@@ -170,3 +173,26 @@ def test_tma_agrees_with_intels_own_formulas(simulator, cpu, shown):
 def arithmetic(formula, values):
     assert re.fullmatch(r"(max|\b[a-z]\b|[-+*/(), .0-9])+", formula), formula
     return eval(formula, {"__builtins__": {}, "max": max}, values)
+
+
+def test_tma_of_sierra_forest_agrees_with_intels_own_formulas(simulator):
+    path, = vendor_events.reference_files("intel/SRF/metrics/*t_metrics.json.gz")
+    theirs = {metric["MetricName"]: metric for metric in json.loads(gzip.decompress(path.read_bytes()))["Metrics"]}
+    metrics, result = metrics_of(simulator(cpu="srf", free_run=True), "TMA", "-c", 0)
+    for name in "Frontend_Bound", "Bad_Speculation", "Retiring", "Backend_Bound":
+        values = {event["Alias"]: counts(result, event["Name"].replace(".", "_"))[0]
+                  for event in theirs[name]["Events"]}
+        assert metrics[f"{INTELS_TOPDOWN[name]} [%]"] == pytest.approx(arithmetic(theirs[name]["Formula"], values))
+
+
+@pytest.mark.parametrize("cpu", ["mtl", "arl"])
+def test_flops_add_up_over_every_kind_of_core(simulator, cpu):
+    node = simulator(cpu=cpu, cores=8, watchdog=True, free_run=True)
+    metrics, result = metrics_of(node, "FLOPS_DP", "-c", "N")
+    by_width = [counts(result, f"FP_ARITH_INST_RETIRED_{width}_DOUBLE/0")
+                for width in ("SCALAR", "128B_PACKED", "256B_PACKED")]
+    large = [scalar + 2 * sse + 4 * avx for scalar, sse, avx in zip(*by_width)]
+    small = counts(result, "FP_FLOPS_RETIRED_FP64/0")
+    assert all((one == 0) != (other == 0) for one, other in zip(large, small)) and any(large) and any(small)
+    assert metrics["DP [MFLOP/s]"] == pytest.approx(1e-6 * sum(large + small) / metrics["Runtime (RDTSC) [s]"])
+    assert result["problems"] == []

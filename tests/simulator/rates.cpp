@@ -19,9 +19,10 @@ struct KnownEvent {
 constexpr auto known_events = std::to_array<KnownEvent>({
     {Vendor::intel, "core", 0x00C0, instructions},
     {Vendor::intel, "core", 0x003C, cycles},
-    {Vendor::intel, "core", 0x00C4, 600},  // branches
-    {Vendor::intel, "core", 0x00C5, 6},    // mispredicted
-    {Vendor::intel, "core", 0x01C7, 100},  // floating point: double and single, from scalar to 512 bits
+    {Vendor::intel, "core", 0x00C4, 600},    // branches
+    {Vendor::intel, "core", 0x00C5, 6},      // mispredicted
+    {Vendor::intel, "core", 0xFF0000C4, 0},  // cycles in which 255 branches retire
+    {Vendor::intel, "core", 0x01C7, 100},    // floating point: double and single, from scalar to 512 bits
     {Vendor::intel, "core", 0x02C7, 10},
     {Vendor::intel, "core", 0x04C7, 50},
     {Vendor::intel, "core", 0x08C7, 5},

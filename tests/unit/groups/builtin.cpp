@@ -35,12 +35,25 @@ std::string metric_names(const groups::Group& group) {
     return names;
 }
 
-const EventEncoding& choice_for(const events::Column& column, const measure::Measurement& measurement) {
-    const Node& node = measurement.node();
-    return *std::ranges::find_if(column.request, [&](const EventEncoding& choice) {
-        const CoreKind kind = node.family->units[choice.unit].core_kind;
-        return kind == CoreKind::any || kind == node.cpu(0).kind;
+/// Returns the encoding for a kind of core, or null if that lacks the event.
+const EventEncoding* choice_for(const EventRequest& request, CoreKind kind, const Node& node) {
+    const auto found = std::ranges::find_if(request, [&](const EventEncoding& choice) {
+        const CoreKind needed = node.family->units[choice.unit].core_kind;
+        return needed == CoreKind::any || needed == kind;
     });
+    return found == request.end() ? nullptr : &*found;
+}
+
+/// The group with each event of several alternatives named by the one that this kind of core has.
+groups::Group as_counted_by(CoreKind kind, groups::Group group, const Node& node) {
+    for (events::Column& column : group.columns) {
+        const std::string alternatives = column.event;
+        for (const auto name : split(alternatives, '/')) {
+            column.event = name;
+            if (name == alternatives || choice_for(events::encode_events(name, node)[0].request, kind, node)) break;
+        }
+    }
+    return group;
 }
 
 std::ptrdiff_t general_events(const groups::Group& group) {
@@ -48,34 +61,50 @@ std::ptrdiff_t general_events(const groups::Group& group) {
                                  [](const events::Column& column) { return column.counter.starts_with("PMC"); });
 }
 
-/// At the simulator's arbitrary rate, Ice Lake's pipeline clears would take all of the speculation's slots.
-void make_clears_rare(sim::Simulator& simulator) { simulator.set_rate("core", 0x0104010D, 6); }
+/// At the simulator's arbitrary rates, Ice Lake's pipeline clears would take all of the speculation's slots, and an
+/// efficiency core's narrow instructions would do more operations than it counts in all.
+void make_rates_plausible(sim::Simulator& simulator) {
+    simulator.set_rate("core", 0x0104010D, 6);
+    simulator.set_rate("core", 0x02C8, 7001);
+}
 
 /// `units` of work were done on the CPU of `row`, and none on the others of its socket.
 void check_row(const measure::Measurement& measurement, std::size_t row, double units,
                const sim::Simulator& simulator) {
     const groups::Group& group = measurement.group(0);
     const measure::Counts& counts = measurement.last(0);
+    const Node& node = measurement.node();
+    const CoreKind kind = node.cpu(measurement.cpus()[row]).kind;
+    const bool has_all = kind == CoreKind::any || kind == CoreKind::performance;
+    const groups::Group counted = as_counted_by(kind, group, node);
+    std::vector<double> known(counts.of(row).begin(), counts.of(row).end());
     for (std::size_t i = 0; i < group.columns.size(); ++i) {
         const events::Column& column = group.columns[i];
         CAPTURE(column.event, column.counter);
         REQUIRE_THAT(column.problem, Catch::Equals(""));
-        if (column.kind != events::Column::Kind::count) continue;
-        const EventEncoding& choice = choice_for(column, measurement);
-        const Unit& unit = measurement.node().family->units[choice.unit];
+        if (column.kind == events::Column::Kind::placeholder) continue;
+        const EventEncoding* found = choice_for(column.request, kind, node);
+        REQUIRE(std::isnan(known[i]) == (found == nullptr));
+        if (found == nullptr) known[i] = 0;
+        if (counted.columns[i].event == "0") CHECK(known[i] == 0);
+        if (found == nullptr || column.kind != events::Column::Kind::count) continue;
+        const EventEncoding& choice = *found;
+        const Unit& unit = node.family->units[choice.unit];
         const Counter& counter = unit.counters[static_cast<std::size_t>(std::countr_zero(choice.counters))];
         const auto step = static_cast<double>(sim::work_per_step(counter));
         const double per_step = static_cast<double>(simulator.rate(choice)) * column.conversion.scale;
         // A coarse counter may have been part of the way to its next step.
         CHECK(counts.of(row)[i] == Approx(units / step * per_step).epsilon(1e-12).margin(step > 1 ? per_step : 0));
     }
-    const auto expected = expected_metrics(group, measurement.node(), counts.of(row), counts.rows[row].time());
+    const auto expected = expected_metrics(counted, node, known, counts.rows[row].time());
     for (std::size_t i = 0; i < group.metrics.size(); ++i) {
         const std::string& name = group.metrics[i].name;
         CAPTURE(name);
         REQUIRE(expected.contains(name));
+        const double value = measure::metric_value(group, i, counts, row);
+        if (!has_all && std::isnan(value)) continue;
         CHECK(std::isnormal(expected.at(name)));
-        CHECK(measure::metric_value(group, i, counts, row) == Approx(expected.at(name)).epsilon(1e-9));
+        CHECK(value == Approx(expected.at(name)).epsilon(1e-9));
     }
 }
 
@@ -86,7 +115,7 @@ TEST_CASE("every built-in group runs through the daemon on two sockets") {
     CAPTURE(family.name);
     if (family.vendor == Vendor::other) return;
     sim::Daemon daemon(family.name, {.sockets = 2, .cores = 2, .hbm = true});
-    make_clears_rare(daemon.simulator());
+    make_rates_plausible(daemon.simulator());
     const auto backend = backends::connect_to_daemon();
     const auto groups = builtin_groups(backend->node());
     CHECK(groups.size() + 1 == builtin_groups(described_node(family)).size());  // SOFTWARE needs perf_event
@@ -110,7 +139,7 @@ TEST_CASE("every built-in group is complete beside the watchdog, with SMT on") {
     CAPTURE(family.name);
     if (family.vendor == Vendor::other) return;
     sim::Daemon daemon(family.name, {.sockets = 1, .cores = 2, .threads = 2, .watchdog = true});
-    make_clears_rare(daemon.simulator());
+    make_rates_plausible(daemon.simulator());
     const auto backend = backends::connect_to_daemon();
     const auto core = std::ranges::find(family.units, "core", &Unit::name) - family.units.begin();
     // A hybrid CPU has no such unit, and enough counters for each of its groups.
@@ -137,6 +166,37 @@ TEST_CASE("every built-in group is complete beside the watchdog, with SMT on") {
         measurement.release();
         CHECK_THAT(daemon.simulator().changed(), Catch::Equals(staged));
     }
+}
+
+TEST_CASE("groups count right on the smaller cores of a hybrid CPU, and the main ones are complete there") {
+    const auto [family, complete] = GENERATE(table<std::string, std::string>({
+        {"adl", "BRANCH CLOCK DATA DIVIDE ENERGY L2CACHE L3CACHE MEM TLB"},
+        {"mtl",
+         "BRANCH CLOCK DATA DIVIDE ENERGY L2CACHE L3 L3CACHE MEM MEM_DP MEM_SP SUMMARY TLB TLB_DATA TLB_INSTR UOPS"},
+        {"lnl",
+         "BRANCH CLOCK DATA DIVIDE ENERGY L2CACHE L3 L3CACHE MEM MEM_DP MEM_SP SUMMARY TLB TLB_DATA TLB_INSTR UOPS"},
+        {"arl",
+         "BRANCH CLOCK DATA DIVIDE ENERGY L2CACHE L3CACHE MEM MEM_DP MEM_SP SUMMARY TLB TLB_DATA TLB_INSTR UOPS"},
+    }));
+    sim::Daemon daemon(family, {.sockets = 1, .cores = 8, .watchdog = true});
+    make_rates_plausible(daemon.simulator());
+    const auto backend = backends::connect_to_daemon();
+    std::map<CoreKind, int> cpus;
+    for (const Cpu& cpu : backend->node().cpus)
+        if (cpu.kind != CoreKind::performance) cpus.emplace(cpu.kind, cpu.id);
+    REQUIRE(cpus.size() == (family == "arl" ? 2 : 1));
+    for (const groups::Group& group : builtin_groups(backend->node()))
+        for (const auto& entry : cpus) {
+            const int cpu = entry.second;
+            CAPTURE(family, group.name, cpu);
+            measure::Measurement measurement(backend, {cpu});
+            measurement.switch_to(measurement.add(group));
+            daemon.simulator().work(cpu, 1'000'000);
+            measurement.stop();
+            check_row(measurement, 0, 1e6, daemon.simulator());
+            if (std::ranges::count(split(complete, ' '), group.name) != 0)
+                CHECK_THAT(measurement.problems(), Catch::Equals(group.omissions));
+        }
 }
 
 TEST_CASE("a watchdog on one of Intel's general counters costs one event, and only of a group that needs four") {
@@ -207,11 +267,10 @@ TEST_CASE("each family has the groups that its hardware allows") {
     const std::string flops = " FLOPS_DP FLOPS_SP", server = core + flops + " MEM MEM_DP MEM_SP";
     const auto [names, groups] = GENERATE_COPY(table<std::string, std::string>({
         {"intel amd", all},
-        {"hsx", core + " FLOPS_AVX MEM TMA QPI NUMA"},
+        {"hsx", core + " FLOPS_AVX MEM TMA QPI NUMA DIVIDE"},
         {"bdx", server + " TMA QPI NUMA"},
-        {"skl", server + " TMA"},
-        {"adl", core + flops + " TMA"},
-        {"skx clx icx spr emr gnr", server + " TMA UPI NUMA"},
+        {"skl icl tgl rkl adl mtl lnl arl", server + " TMA"},
+        {"skx clx icx spr emr gnr srf cwf", server + " TMA UPI NUMA"},
         {"zen2 zen3", server + " NUMA MEM1 MEM2"},
         {"zen4 zen5", server + " NUMA TMA TLB_DATA TLB_INSTR"},
     }));
@@ -231,6 +290,7 @@ TEST_CASE("every metric and every event of the sources is in use") {
         for (const groups::Group& group : builtin_groups(node_of(family->name))) {
             std::set<std::string> own;
             for (const auto& metric : group.metrics) CHECK(own.insert(metric.name).second);
+            for (const auto& metric : group.metrics) own.insert(metric.alias);
             for (const auto& column : group.columns) own.insert(column.event);
             used.merge(own);
         }
@@ -241,6 +301,7 @@ TEST_CASE("every metric and every event of the sources is in use") {
             const std::string title(line.substr(line.find(' ') + 1, line.find(" = ") - line.find(' ') - 1));
             if (words[0] == "show" || words[0] == "mean") CHECK(used.contains(title));
             if (words[0] == "traffic") CHECK(used.contains(title + " bandwidth [MBytes/s]"));
+            if (words[0] == "alias") CHECK(used.contains(std::string(line.substr(line.find(" = ") + 3))));
             if (words[0] == "count") CHECK(used.contains(std::string(words.at(2))));
         }
 }
@@ -257,10 +318,12 @@ TEST_CASE("built-in metrics declare the totals that their stored results have ha
 TEST_CASE("built-in groups need neither libpfm4 nor an imported table") {
     for (const Family* family : families())
         for (const groups::Group& group : builtin_groups(node_of(family->name)))
-            for (const auto& column : group.columns) {
-                CAPTURE(family->name, group.name, column.event);
-                CHECK(!events::built_in_events(*family).find(column.event).empty());
-            }
+            for (const auto& column : group.columns)
+                for (const auto name : split(column.event, '/')) {
+                    CAPTURE(family->name, group.name, name);
+                    const auto unit = column.request.empty() ? "" : family->units[column.request[0].unit].name;
+                    CHECK((name == "0" || !events::built_in_events(*family).find(name, unit).empty()));
+                }
 }
 
 TEST_CASE("groups avoid events that are unlisted, have errata or count twice") {

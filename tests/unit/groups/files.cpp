@@ -324,6 +324,30 @@ TEST_CASE("a site's folder goes before the built-in groups, and its folder for t
     CHECK(groups::load_group("BRANCH", node_of("skx")).summary == "a");
 }
 
+TEST_CASE("a user's file keeps its name when a release adds a group of that name") {
+    // The groups of release 0.1.0.
+    const std::string first =
+        " BRANCH CACHE CLOCK CPI CYCLE_ACTIVITY CYCLE_STALLS DATA ENERGY FLOPS_AVX FLOPS_DP FLOPS_SP HBM ICACHE L2 "
+        "L2CACHE L2_REQUESTS L3 L3CACHE MEM1 MEM2 NUMA PMM QPI QPI_DATA SOFTWARE SUMMARY TLB TLB_DATA TLB_INSTR TMA UPI"
+        " UOPS_EXEC UOPS_ISSUE UOPS_RETIRE ";
+    const Folders folders;
+    for (const auto family : split("hsx bdx skl skx clx icx spr emr gnr adl zen2 zen3 zen4 zen5", ' ')) {
+        const Node node = node_of(family);
+        const std::string had = first + (family == "hsx" ? "" : "DIVIDE ") +
+                                (family == "adl" ? "" : "MEM MEM_DP MEM_SP ") +
+                                (family == "skx" || family == "clx" ? "CACHES " : "");
+        for (const std::string& name : groups::builtin_group_names(*node.family)) {
+            CAPTURE(family, name);
+            const auto builtin = groups::builtin_group(name, node);
+            if (builtin.group) CHECK(builtin.yields == (had.find(' ' + name + ' ') == std::string::npos));
+        }
+    }
+    const std::string path = folders.write(".likwid/groups/SPR/FLOPS_HP.txt", "the user's");
+    const auto listings = groups::list_groups(node_of("spr"));
+    CHECK(groups::load_group("FLOPS_HP", node_of("spr")).path == path);
+    CHECK(std::ranges::find(listings, "FLOPS_HP", &groups::GroupListing::name)->path == path);
+}
+
 TEST_CASE("a user's file gives a family a group that it lacks") {
     const Folders folders;
     CHECK_THROWS_WITH(groups::load_group("FLOPS_DP", node_of("hsx")), Contains("no events that count floating-point"));
@@ -357,7 +381,7 @@ TEST_CASE("every group that LIKWID ships for our families loads and resolves") {
         return;
     }
     int loaded = 0;
-    for (const char* family : {"hsx", "bdx", "skl", "skx", "clx", "icx", "zen2", "zen3"}) {
+    for (const char* family : {"hsx", "bdx", "skl", "skx", "clx", "icx", "icl", "tgl", "rkl", "zen2", "zen3"}) {
         const Node node = node_of(family);
         for (const auto& file : std::filesystem::directory_iterator(
                  fmt::format("{}/{}", groups::group_path(), node.family->likwid_name))) {
@@ -383,6 +407,9 @@ TEST_CASE("built-in groups have the events, counters and metric names of LIKWID'
         WARN("skipped: needs Debian's likwid package");
         return;
     }
+    // LIKWID 5.3 came with Sapphire Rapids, and changed some groups of older CPUs. Ours stay as in 5.2.
+    const bool is_newer = std::filesystem::exists(groups::group_path() + "/SPR");
+    const std::string_view changed = "ENERGY FLOPS_DP FLOPS_SP MEM_DP MEM_SP";
     const std::string shared = "BRANCH CLOCK DATA DIVIDE ENERGY FLOPS_DP FLOPS_SP L2 L3 ";
     const std::string xeon = shared +
                              "CACHES CYCLE_ACTIVITY CYCLE_STALLS FLOPS_AVX L2CACHE L3CACHE MEM MEM_DP MEM_SP " +
@@ -396,6 +423,7 @@ TEST_CASE("built-in groups have the events, counters and metric names of LIKWID'
     for (const auto& [family, names] :
          {std::pair{"skx", xeon}, {"clx", xeon + " PMM"}, {"zen3", shared + "CACHE CPI MEM1 MEM2"}})
         for (const auto name : split(names, ' ')) {
+            if (is_newer && std::ranges::count(split(changed, ' '), name) != 0) continue;
             const Node node = node_of(family);
             const auto path = fmt::format("{}/{}/{}.txt", groups::group_path(), node.family->likwid_name, name);
             CAPTURE(path);

@@ -8,6 +8,7 @@
 #include <random>
 
 #include "client/backends/daemon/remote.hpp"
+#include "client/groups/builtin.hpp"
 #include "client/groups/channel_probe.hpp"
 #include "client/groups/channels.hpp"
 #include "client/measure/measurement.hpp"
@@ -176,7 +177,7 @@ TEST_CASE("a Xeon Max whose HBM cannot be counted has no memory total") {
     Node node = node_of("spr");
     unit_with("HBM#C0", node) = {.absence = "the kernel is too old"};
     CHECK(groups::first_problem(groups::load_group("MEM", node)).empty());
-    CHECK_THROWS_WITH(groups::load_group("HBM", node), Contains("Xeon Max"));
+    CHECK_THAT(groups::builtin_group("HBM", node).refusal, Contains("Xeon Max"));
 
     node.brand = "Intel(R) Xeon(R) CPU Max 9468";
     CHECK_THAT(groups::first_problem(groups::load_group("MEM", node)), Contains("hbm counters") && Contains("too old"));
