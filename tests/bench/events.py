@@ -42,8 +42,7 @@ for family in "zen2", "clx":
               rig.best(command("--cpu", family, "RETIRED_INSTRUCTION_COUNT:PMC0", check=False)), "ms", 30)
 for family in "zen2", "clx", "gnr":
     with rig.simulator(cpu=family) as node:
-        event_map = rig.build("event_map.c", against="likwid")
-        maps, stand_in = rig.best(lambda: rig.figure(node.run(event_map).stdout, "ms"),
+        maps, stand_in = rig.best(lambda: rig.figure(node.run(rig.build("event_map.c")).stdout, "ms"),
                                   lambda: 1e3 * rig.seconds(lambda: node.run(STAND_IN, "-e")))
     rig.below(f"perfmon_init_maps, {family}", maps, "ms", 30)
     rig.below(f"likwid-perfctr -e, {family}", stand_in, "ms", 100)

@@ -176,9 +176,9 @@ def test_every_name_of_likwid_resolves_as_it_is_typed(name):
     rows = {text: row for row in likwid_rows() if row["family"] == source for text in as_typed(name, row)}
     reasons = {text: reason for text in rows if (reason := reason_for(name, text))}
     check_refusals(family, reasons)
-    # The sampling registers are set aside like the units that are not served. With them, `skl` would have 95%.
-    missed = [text for text, reason in reasons.items() if "MSR_PEBS" not in reason]
-    assert len(rows) > 150 and len(missed) <= 0.02 * len(rows)
+    names, counted = ({rows[text]["name"] for text in texts} for texts in (rows, rows.keys() - reasons.keys()))
+    # Skylake's list is short, and 17 of its names need the front end's sampling register.
+    assert len(names) > 150 and len(counted) >= (0.95 if name == "skl" else 0.98) * len(names)
 
     vendors = vendor_events.amd_rows(family) if family in vendor_events.AMD else dict(intel_entries(family).keys())
     vendor_keys = {key_of(each) for each in vendors}

@@ -27,6 +27,7 @@ std::string_view source_name(events::Event::Source source) {
 }
 
 bool has_words(const events::Event& event, std::span<const std::string> words) {
+    if (words.empty()) return true;
     const std::string text = events::event_key(event.name + " " + event.vendor_name + " " + event.summary);
     return std::ranges::all_of(words, [&](const std::string& word) {
         return text.find(events::event_key(word)) != std::string::npos || upper(word) == upper(event.unit);
@@ -77,8 +78,10 @@ std::vector<ListedEvent> search_events(const Node& node, events::EventCatalog::E
                                        std::span<const std::string> words) {
     const Node complete = described_node(*node.family);
     events::EventCatalog catalog(node);
+    std::vector<events::Event> all = catalog.list(extent);
     std::vector<ListedEvent> found;
-    for (events::Event& event : catalog.list(extent)) {
+    found.reserve(all.size());
+    for (events::Event& event : all) {
         catalog.describe(event);
         if (!has_words(event, words)) continue;
         try {
@@ -177,6 +180,7 @@ bool explain_events(const std::string& text, const Node& node) {
         }
         const auto counter = events::find_counter(column.counter, node);
         for (events::Event& event : catalog.find(column.event, counter ? node.family->units[counter->unit].name : "")) {
+            if (!event.needs.empty()) continue;
             catalog.describe(event);
             fmt::print(
                 "  Counts       {}{}\n", printable(event.summary.empty() ? "(not described)" : event.summary),

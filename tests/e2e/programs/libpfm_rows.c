@@ -8,7 +8,7 @@
 
 #include "rows.h"
 
-static char name[PFMLIB_MAX_PMU_NAME_LEN], listing[1024];
+static char name[PFMLIB_MAX_PMU_NAME_LEN], listing[4096];
 static int type;
 
 static int append(const char* format, ...) {
