@@ -89,6 +89,7 @@ std::uint64_t unselected_rate(const Unit& unit, std::size_t index) {
     if (counter.measure == Measure::celsius) return 40;  // below the limit of 100
     if (counter.measure == Measure::volts) return 7168;  // 0.875 V
     if (unit.reading == Reading::topdown && index > 0) return topdown_shares.at(index - 1);
+    if (unit.name == "fixed_slots") return hashed_rate(slot_events.at(index));
     for (const auto& known : known_registers)
         if (unit.space == Space::msr && known.address == counter.count) return known.rate;
     return hashed_rate(counter.count);
