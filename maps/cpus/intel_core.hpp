@@ -184,14 +184,25 @@ constexpr Unit sensor(std::string_view name, std::span<const Counter> counter, c
             .probe = &spec};
 }
 
-inline constexpr std::array thermal_counters{
-    Counter{.name = "TMP0", .count = 0x19C, .field = bits(22, 16), .measure = Measure::celsius}};
+/// After the temperature come whole registers, for libmsr's callers: the status of core and package, and the constants
+/// that the cooling is designed for.
+inline constexpr auto thermal_counters = std::to_array<Counter>({
+    {.name = "TMP0", .count = 0x19C, .field = bits(22, 16), .measure = Measure::celsius},
+    {.name = "THERM_STATUS", .count = 0x19C, .field = bits(31, 0)},
+    {.name = "PKG_THERM_STATUS", .count = 0x1B1, .field = bits(31, 0)},
+    {.name = "TEMP_TARGET", .count = 0x1A2, .field = bits(31, 0)},
+    {.name = "POWER_UNIT", .count = 0x606, .field = bits(31, 0)},
+    {.name = "PKG_POWER_INFO", .count = 0x614, .field = bits(54, 0)},
+    {.name = "DRAM_POWER_INFO", .count = 0x61C, .field = bits(54, 0)},
+});
 inline constexpr ProbeSpec thermal_probe{
     .confirmed_by = "Linux", .conditions = {has_sensors}, .calibration = temperature_limit};
 inline constexpr Unit thermal = sensor("thermal", thermal_counters, thermal_probe);
 
-inline constexpr std::array voltage_counters{
-    Counter{.name = "VTG0", .count = 0x198, .field = bits(47, 32), .measure = Measure::volts, .fixed_scale = 0x1p-13}};
+inline constexpr auto voltage_counters = std::to_array<Counter>({
+    {.name = "VTG0", .count = 0x198, .field = bits(47, 32), .measure = Measure::volts, .fixed_scale = 0x1p-13},
+    {.name = "PERF_STATUS", .count = 0x198, .field = bits(47, 0)},
+});
 inline constexpr ProbeSpec voltage_probe{.confirmed_by = "EDK II, LIKWID", .conditions = {has_sensors}};
 inline constexpr Unit voltage = sensor("voltage", voltage_counters, voltage_probe);
 

@@ -72,7 +72,14 @@ constexpr auto known_registers = std::to_array<KnownRegister>({
     {0xC00000E7, reference_cycles},
     {0xC00000E8, cycles},
     {0xC00000E9, instructions},
-    {0x611, 3},  // package: 183 W
+    {0x19C, 0x0800'0002},          // thermal status besides the temperature: steps of 1 degree; it has been too hot
+    {0x1B1, 35 << 16 | 0x800},     // the package is 35 degrees below the limit, and has met its power limit
+    {0x1A2, 100 << 16},            // the limit, as in Firmware
+    {0x198, 30 << 8},              // the clock's ratio
+    {0x606, 0xA0E03},              // RAPL's units, as in Firmware
+    {0x614, 0x2F'0C80'0280'0668},  // package: 205 W, from 80 to 400 W, 40 s
+    {0x61C, 0x0A'0140'0030'0100},  // DRAM: 32 W, from 6 to 40 W, 1 s
+    {0x611, 3},                    // package: 183 W
     {0x639, 2},
     {0x641, 1},
     {0x619, 2},

@@ -27,7 +27,8 @@ bool on_mock_node(const Family& family, const Unit& unit) {
 std::string counters_text(const Unit& unit) {
     const std::string first = counter_name(unit.counters.front(), 0),
                       last = counter_name(unit.counters.back(), unit.boxes - 1U);
-    if (unit.boxes > 1 || unit.counters.size() > 3) return fmt::format("{} to {}", first, last);
+    if (unit.boxes > 1 || (unit.counters.size() > 3 && unit.reading != Reading::gauge))
+        return fmt::format("{} to {}", first, last);
     std::string names;
     for (const Counter& counter : unit.counters) names += (names.empty() ? "" : ", ") + counter_name(counter, 0);
     return names;
