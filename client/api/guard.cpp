@@ -25,4 +25,11 @@ int explain(const std::exception& failure) noexcept {
     return code_of(failure);
 }
 
+int refuse_tuning(std::string_view what) {
+    const int code =
+        status([&] { throw Error(EPERM, "pmugate only measures: it leaves {} to the administrator", what); });
+    errno = EPERM;
+    return code;
+}
+
 }  // namespace pmugate::api

@@ -49,6 +49,9 @@ int code_of(const std::exception& failure) noexcept;
 /// Warns of a failure, and returns its negative errno value.
 int explain(const std::exception& failure) noexcept;
 
+/// Says that pmugate does not change `what`, sets errno, and returns -EPERM.
+int refuse_tuning(std::string_view what);
+
 /// Runs `body` and returns its number, or 0 if it has none. An exception goes to `report`, whose result is returned.
 /// Every C function goes through here, because a C caller cannot catch.
 template <typename Body>

@@ -11,8 +11,22 @@ subdir('python')
 # from those who ask for that. Programs include libmsr's both with and without the prefix msr/.
 foreach name, api : {
   'msr': {
-    'about': 'The counters of libmsr',
-    'sources': ['msr/core.cpp', 'msr/fixed.cpp', 'msr/programmable.cpp', 'msr/session.cpp', 'msr/shadow_registers.cpp'],
+    'about': 'The measuring calls of libmsr',
+    'sources': [
+      'msr/clocks.cpp',
+      'msr/core.cpp',
+      'msr/cpuid.cpp',
+      'msr/fixed.cpp',
+      'msr/power_limits.cpp',
+      'msr/programmable.cpp',
+      'msr/rapl.cpp',
+      'msr/read_only_registers.cpp',
+      'msr/refused.cpp',
+      'msr/session.cpp',
+      'msr/shadow_registers.cpp',
+      'msr/support.cpp',
+      'msr/thermal.cpp',
+    ],
     'headers': ['pmugate/libmsr', 'pmugate/libmsr/msr'],
   },
   'pfm': {'about': 'The PMU queries of libpfm 3', 'sources': ['pfm/pfm.cpp'], 'headers': ['pmugate/pfm']},

@@ -11,7 +11,7 @@ EVENTS = staged_pmu.events(staged_pmu.PAGE_FAULTS, staged_pmu.CONTEXT_SWITCHES, 
 
 
 def pair(kind, env=None):
-    floors = rig.build("pair_floors.c", against="pmugate pmugate-msr")
+    floors = rig.build("pair_floors.c")
     return rig.figure(harness.run(floors, kind, 30000, env=env).stdout)
 
 

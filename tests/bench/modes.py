@@ -1,8 +1,8 @@
-"""The marker pair in direct and perf mode beside what it cannot do without, and libmsr's reads."""
+"""The marker pair in direct and perf mode beside what it cannot do without."""
 import rig
 from rig import harness
 
-FLOORS = rig.build("pair_floors.c", against="pmugate pmugate-msr")
+FLOORS = rig.build("pair_floors.c")
 GENERAL = ",".join(f"GENERIC_EVENT:PMC{n}:CONFIG=0xC{n + 2}" for n in range(4))
 PAPI_EVENTS = "perf::TASK-CLOCK,perf::PAGE-FAULTS,perf::CONTEXT-SWITCHES,perf::CPU-MIGRATIONS"
 
@@ -42,7 +42,7 @@ def perf_rows():
 
 def papi_rows():
     """PAPI counts nothing on a CPU that its libpfm4 does not know, so the mock node shows it a Zen 3."""
-    papi = rig.build("pair_floors.c", "-DWITH_PAPI", "-lpapi", against="pmugate pmugate-msr")
+    papi = rig.build("pair_floors.c", "-DWITH_PAPI", "-lpapi")
     node = {"cpu": "zen3", "flags": ["--cpuid-in", "/usr/lib/x86_64-linux-gnu/libpfm.so.4"]}
     settings = {"PAPI_EVENTS": PAPI_EVENTS, "PAPI_OUTPUT_DIRECTORY": rig.scratch()}
     ours, theirs = rig.best(
@@ -51,16 +51,8 @@ def papi_rows():
     rig.below("a perf pair of SOFTWARE, times as fast as PAPI", theirs / ours, "x")
 
 
-def libmsr_rows():
-    for cores in (1, 128):
-        with rig.simulator(sockets=2, cores=cores) as node:
-            time = rig.best(lambda: rig.figure(node.run(FLOORS, "libmsr", 1000).stdout))
-        rig.below(f"libmsr reads 4 counters of {2 * cores} simulated CPUs", time, "us")
-
-
 if rig.has_mocknode():
     direct_rows()
     papi_rows()
 perf_rows()
-libmsr_rows()
 rig.finish()

@@ -3,13 +3,11 @@
  *   registers   twice N register reads of the mock node
  *   read        two reads of a group of the four events of SOFTWARE
  *   served      two round trips to a process on the same CPU, which reads four software events of that CPU in each
- *   papi        PAPI_hl_region_begin and end, as PAPI_EVENTS sets them up
- *   libmsr      one read_batch of four general counters on all CPUs */
+ *   papi        PAPI_hl_region_begin and end, as PAPI_EVENTS sets them up */
 #define _GNU_SOURCE
 #include <fcntl.h>
 #include <likwid.h>
 #include <linux/perf_event.h>
-#include <msr_counters.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -44,8 +42,6 @@ static int served_pair(void) {
         if (send(descriptor, words, 8, 0) != 8 || recv(descriptor, words, sizeof words, 0) != sizeof words) return -1;
     return 0;
 }
-
-static int libmsr_read(void) { return read_batch(COUNTERS_DATA); }
 
 #ifdef WITH_PAPI
 static int papi_pair(void) { return PAPI_hl_region_begin("region") | PAPI_hl_region_end("region"); }
@@ -104,9 +100,6 @@ int main(int argc, char** argv) {
     } else if (strcmp(argv[1], "served") == 0) {
         start_server();
         pair = served_pair;
-    } else if (strcmp(argv[1], "libmsr") == 0) {
-        for (int counter = 1; counter <= 4; counter++) set_all_pmc_ctrl(0, 0x41, counter, 0xC4, counter);
-        if (enable_pmc() == 0) pair = libmsr_read;
     }
 #ifdef WITH_PAPI
     if (strcmp(argv[1], "papi") == 0) pair = papi_pair;

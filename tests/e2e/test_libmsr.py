@@ -7,8 +7,8 @@ import pytest
 
 ROWS = harness.ROOT / "tests/e2e/programs/libmsr_rows.c"
 NAMES = re.findall(r"^ROW\((\w+)\)", ROWS.read_text(), re.M)
-HEADERS = "".join(path.read_text() for path in (harness.ROOT / "client/api/msr/include").iterdir())
-FUNCTIONS = set(re.findall(r"^\w+ (\w+)\(", HEADERS, re.M))
+INCLUDE = harness.ROOT / "client/api/msr/include"
+PROTOTYPE = re.compile(r"^\w+\*? (\w+)\(", re.M)
 ONLY_CORE = f'[users]\n{os.geteuid() or "nobody"} = ["core"]\n'
 
 
@@ -32,10 +32,13 @@ def test_row(node, compile_program, row):
     node.wait_restored()
 
 
-def test_every_struct_and_function_has_a_row_and_nothing_else_is_exported(prefix):
-    structs = {"struct_" + name for name in re.findall(r"^struct (\w+) \{", HEADERS, re.M)}
-    assert set(NAMES) == FUNCTIONS | structs
-    assert harness.exported(prefix / "lib/pmugate/libpmugate-msr.so") == FUNCTIONS
+def test_every_struct_and_function_has_a_check_and_nothing_else_is_exported(prefix):
+    counters = (INCLUDE / "msr_counters.h").read_text()
+    structs = {"struct_" + name for name in re.findall(r"^struct (\w+) \{", counters, re.M)}
+    assert set(NAMES) >= set(PROTOTYPE.findall(counters)) | structs
+    functions = {name for header in INCLUDE.iterdir() for name in PROTOTYPE.findall(header.read_text())}
+    assert functions - set(NAMES) <= set(re.findall(r"\w+", ROWS.with_name("libmsr_readings.c").read_text()))
+    assert harness.exported(prefix / "lib/pmugate/libpmugate-msr.so") == functions
 
 
 def test_clearing_moves_only_the_callers_zero(node, user):
@@ -133,7 +136,13 @@ int main() {
     assert "APERF stands in" in done.stderr
 
 
-def test_the_headers_are_found_with_the_originals_prefix_too(compile_program, tmp_path):
-    source = tmp_path / "prefixed.c"
-    source.write_text("#include <msr/msr_core.h>\n#include <msr/msr_counters.h>\nint main() { return enable_pmc(); }\n")
-    compile_program(source, against="pmugate-msr")
+@pytest.mark.parametrize("folder, suffix", [("", ".c"), ("msr/", ".cpp")])
+def test_each_header_stands_alone_with_or_without_the_originals_prefix(folder, suffix, tmp_path):
+    for header in INCLUDE.iterdir():
+        (tmp_path / (header.stem + suffix)).write_text(f"#include <{folder}{header.name}>\n" * 2 + "int nothing;\n")
+    (tmp_path / f"own{suffix}").write_text(f"#define PMUGATE_NO_LIBMSR_CPUID\n#include <{folder}cpuid.h>\n"
+                                           "int cpuid(void) { return __get_cpuid_max(0, 0) != bit_AVX; }\n")
+    flags = harness.run("pkg-config", "--cflags", "pmugate-msr",
+                        env={"PKG_CONFIG_PATH": harness.PREFIX / "lib/pkgconfig"})
+    harness.run("gcc", "-fsyntax-only", "-Wall", "-Wextra", "-Wpedantic", "-Werror", *flags.stdout.split(),
+                *tmp_path.iterdir())

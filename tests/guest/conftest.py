@@ -10,6 +10,7 @@ from guest import CPUS, HERE, HYBRID, KERNELS, Guest
 
 PROGRAMS = {"plain": [], "marked": ["-llikwid"], "perfmon": ["-llikwid"], "papi": ["-lpapi"],
             "pairs": ["-llikwid", "-lpapi"], "spin": ["-llikwid"],
+            "libmsr": [f"-I{HERE.parents[1]}/client/api/msr/include", "-Wl,--unresolved-symbols=ignore-all,-E"],
             "unmarked": ["-g", "-O3", "-mavx2", "-mfma", "-fopenmp"],
             "triad": ["-O3", "-mavx2", "-mfma", "-fopenmp", "-llikwid"]}
 # Made once, as pytest boots again for a parameter that is equal but not the same object.
@@ -22,7 +23,7 @@ UNDER_LOCKDOWN = {"test_a_member_measures_a_marked_triad", "test_whole_run", "te
                   "test_top_down_gives_the_model_s_shares"}
 # The first two need a machine on which no other tool has run: LIKWID's traces hide some of the kernel's effects.
 ORDER = [f"test_{name}" for name in ("main_job", "kernel", "model", "neighbours", "perf_mode", "counts", "auto",
-                                     "analyze", "rdpmc", "slurm_labels", "soak", "lockdown", "hybrid")]
+                                     "libmsr", "analyze", "rdpmc", "slurm_labels", "soak", "lockdown", "hybrid")]
 KERNEL_WARNING = re.compile(r"WARNING:|BUG:|Oops|Call Trace|unchecked MSR access|NMI received for unknown|LOCKUP")
 
 

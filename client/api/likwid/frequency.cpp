@@ -50,13 +50,6 @@ char* cpufreq_copy(int cpu, std::string_view name) {
     return guarded<char*>(nullptr, [&] { return malloced(cpufreq_text(cpu, name)); });
 }
 
-int refuse_tuning(std::string_view what) {
-    const int code =
-        status([&] { throw Error(EPERM, "pmugate only measures: it leaves {} to the administrator", what); });
-    errno = EPERM;
-    return code;
-}
-
 }  // namespace
 
 std::uint64_t cpu_khz(int cpu, std::string_view name) { return as_khz(cpufreq_attribute(cpu, name)); }

@@ -11,6 +11,22 @@
 #include "common/base/cpus.hpp"
 
 namespace pmugate::api {
+namespace {
+
+/// Returns a CPU of each socket or core, socket by socket. It is one of the caller's own where there is one, as a job's
+/// cpuset may bar the others.
+std::vector<int> one_cpu_each(const Node& node, int Cpu::*domain) {
+    std::map<std::pair<int, int>, int> chosen;
+    for (const auto& ids : {affinity(), cpu_ids(node.cpus)})
+        for (const int id : ids)
+            if (const Cpu* cpu = node.find_cpu(id)) chosen.try_emplace({cpu->socket, cpu->*domain}, id);
+    std::vector<int> cpus;
+    cpus.reserve(chosen.size());
+    for (const auto& entry : chosen) cpus.push_back(entry.second);
+    return cpus;
+}
+
+}  // namespace
 
 MsrSession& MsrSession::get() {
     auto& session = lasting<MsrSession>();
@@ -21,19 +37,25 @@ MsrSession& MsrSession::get() {
 void MsrSession::close() {
     auto& session = lasting<MsrSession>();
     for (ShadowRegisters* registers : {&session.general, &session.fixed, &session.pcu}) registers->release();
+    for (ReadOnlyRegisters* registers : session.read_only()) registers->release();
     session.backend_.reset();
     session.encoded_.clear();
 }
 
 void MsrSession::open() {
-    backend_ = backends::open_backend(measure::mode_from_environment().value_or(backends::Mode::daemon));
+    try {
+        backend_ = backends::open_backend(measure::mode_from_environment().value_or(backends::Mode::daemon));
+    } catch (const Error&) {
+        // The readings of an earlier connection would pass for those of now.
+        for (ReadOnlyRegisters* registers : read_only()) std::ranges::fill(registers->values.values, missing);
+        throw;
+    }
     if (node().simulated) warn_once("these counts come from a simulator, not from hardware");
-    const std::vector<int> cpus = cpu_ids(node().cpus);
-    std::vector<int> sockets(static_cast<std::size_t>(node().count(&Cpu::socket)));
-    // A socket is reached through one of the caller's own CPUs if it has one, as a job's cpuset may bar the others.
-    for (const auto& ids : {cpus, affinity()})
-        for (const int id : ids)
-            if (const Cpu* cpu = node().find_cpu(id)) sockets[static_cast<std::size_t>(cpu->socket)] = id;
+    const std::vector<int> cpus = cpu_ids(node().cpus), sockets = one_cpu_each(node(), &Cpu::socket);
+    clocks.reset(node(), cpus);
+    core_status.reset(node(), one_cpu_each(node(), &Cpu::core));
+    for (ReadOnlyRegisters* registers : {&package_status, &energy, &power_info, &p_state})
+        registers->reset(node(), sockets);
 
     const std::size_t pmcs = std::min<std::size_t>(counter_count("core"), 8);
     general.reset(cpus, pmcs, pmcs, [this](std::size_t counter, std::size_t row) {

@@ -10,9 +10,9 @@
 
 namespace pmugate::api {
 
-void RegisterTable::reset(std::size_t columns, std::size_t rows) {
+void RegisterTable::reset(std::size_t columns, std::size_t rows, std::uint64_t value) {
     rows_ = rows;
-    values.assign(columns * rows, 0);
+    values.assign(columns * rows, value);
     pointers_.resize(values.size());
     std::iota(pointers_.begin(), pointers_.end(), values.data());
 }

@@ -17,8 +17,8 @@ namespace pmugate::api {
 /// A register per column and row, laid out as libmsr's arrays of pointers.
 class RegisterTable {
 public:
-    /// Sets the size, and all values to 0. Addresses stay the same unless the size changes.
-    void reset(std::size_t columns, std::size_t rows);
+    /// Sets the size and all values. Addresses stay the same unless the size changes.
+    void reset(std::size_t columns, std::size_t rows, std::uint64_t value = 0);
 
     std::size_t columns() const { return rows_ == 0 ? 0 : values.size() / rows_; }
     std::uint64_t& at(std::size_t column, std::size_t row) { return values[column * rows_ + row]; }

@@ -3,32 +3,11 @@
  * counts 7. */
 #define _GNU_SOURCE
 #include <msr_counters.h>
-#include <sched.h>
 #include <stddef.h>
 
-#include "rows.h"
-
-void simulator_work(uint64_t units) __attribute__((weak));
+#include "libmsr_checks.h"
 
 enum { USER = 0x41, PCU_ENABLE = 0x10 };
-
-static void work(int cpu, uint64_t units) {
-    cpu_set_t only;
-    CPU_ZERO(&only);
-    CPU_SET(cpu, &only);
-    EXPECT(sched_setaffinity(0, sizeof only, &only) == 0);
-    simulator_work(units);
-}
-
-static const char* dumped(void (*dump)(FILE*)) {
-    static char text[2048];
-    FILE* stream = fmemopen(text, sizeof text, "w");
-    dump(stream);
-    fclose(stream);
-    printf("%s\n", text);
-    return text;
-}
-#define DUMPS(dump, expected) EXPECT(strcmp(dumped(dump), expected) == 0)
 
 static struct pmc* counting_branches(void) {
     struct pmc* counts;
@@ -121,7 +100,7 @@ ROW(read_batch) {
     set_all_pmc_ctrl(0, USER, 0, 0xC5, 1);
     EXPECT(*counts->pmc0[3] == 0 && read_batch(COUNTERS_DATA) == 0 && *counts->pmc0[3] == 50);
     EXPECT(read_batch(COUNTERS_CTRL) == 0 && *selects->perf_evtsel0[3] == 0x4100C4);
-    EXPECT(read_batch(0) == -1);
+    EXPECT(read_batch(99) == -1);
 }
 ROW(write_batch) {
     struct pmc* counts = counting_branches();

@@ -1,0 +1,2 @@
+/* See csr_core.h. */
+#include "csr_core.h"
