@@ -99,7 +99,7 @@ std::vector<std::string> runnable_command(std::vector<std::string> command, std:
     const std::string name = command.front();
     const std::string obstacle = why_not_runnable(name, search_path);
     if (obstacle.empty()) return command;
-    const auto words = command.size() == 1 && !names_file(name, search_path) ? split_command(name) : command;
+    auto words = command.size() == 1 && !names_file(name, search_path) ? split_command(name) : command;
     if (words.empty() || words.front() == name) throw CannotRun(ENOENT, "cannot run {}: {}", name, obstacle);
     if (const std::string cause = why_not_runnable(words.front(), search_path); !cause.empty())
         throw CannotRun(ENOENT, "cannot run '{}', nor its first word {}: {}", name, words.front(), cause);
