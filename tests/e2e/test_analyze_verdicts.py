@@ -11,10 +11,10 @@ import vendor_events
 @pytest.fixture
 def analyze(compile_program, tmp_path):
     """analyze(node, script) plays the lines of a script, and returns the result file and its regions by name."""
-    def run(node, script):
+    def run(node, script, cpus="0,1"):
         (tmp_path / "script").write_text("\n".join([*script, ""]))
         program = compile_program("programs/kernels.c", "-DLIKWID_PERFMON")
-        result = json.loads(node.pmugate("analyze", "-C", "0,1", "--json", "-", program,
+        result = json.loads(node.pmugate("analyze", "-C", cpus, "--json", "-", program,
                                          env=textbook.settings(tmp_path / "script")).stdout)
         return result, {region["region"]: region for region in result["analysis"]["regions"] if region["region"]}
 
@@ -51,6 +51,42 @@ def test_textbook_kernels_get_their_verdicts_beside_the_watchdog(simulator, anal
     assert bottleneck(regions["branchy"])[:2] == ["Bad_Speculation", "Branch_Mispredicts"]
     assert bottleneck(regions["dgemm"])[:2] in (["Retiring", "Light_Operations"], ["Backend_Bound", "Core_Bound"])
     assert regions["dgemm"]["quantities"]["flops_per_cycle"] == pytest.approx(16, rel=0.01)
+
+
+QUICK_CORES = ("arl.p", "arl.l")
+
+
+@pytest.mark.parametrize("core", [pytest.param(core, marks=[] if core in QUICK_CORES else pytest.mark.slow)
+                                  for core in ["tgl", "adl.p", "mtl.p", "lnl.p", "arl.p", *textbook.ATOMS]])
+def test_each_kind_of_core_gets_its_own_tree_and_verdicts(simulator, analyze, tmp_path, core):
+    family, _, kind = core.partition(".")
+    node = simulator(cpu=family, cores=4, watchdog=True)
+    wanted = {name: kernel.verdict for name, kernel in textbook.KERNELS.items()}
+    if core in textbook.ATOMS:
+        # They count neither reads in flight nor scalar arithmetic, and Gracemont no FLOPs at all.
+        arithmetic = "instructions" if core == "adl.e" else "arithmetic"
+        wanted |= {"stream": "dram", "chase": "dram", "dgemm": arithmetic, "stencil": arithmetic}
+    result, regions = analyze(node, textbook.script(node, core, textbook.KERNELS), textbook.CPUS[kind])
+    assert {name: region["verdict"]["rule"] for name, region in regions.items()} == wanted
+    for name, path in {"stream": ["Backend_Bound", "Memory_Bound", "DRAM_Bound"],
+                       "chase-l3": ["Backend_Bound", "Memory_Bound", "L3_Bound"],
+                       "divide": ["Backend_Bound", "Core_Bound", "Divider"],
+                       "big-code": ["Frontend_Bound", "Fetch_Latency", "ICache_Misses"]}.items():
+        assert bottleneck(regions[name]) == path
+        assert None not in [each["percent"] for each in regions[name]["topdown"]]
+    # The file alone tells which kind of core its counts are from.
+    (tmp_path / "run.json").write_text(json.dumps(result))
+    assert json.loads(node.pmugate("report", "--json", "-", tmp_path / "run.json").stdout) == result
+
+
+def test_cores_of_several_kinds_get_the_first_level_and_a_note(simulator):
+    node = simulator(cpu="arl", cores=4, watchdog=True, free_run=True)
+    done = node.pmugate("analyze", "-C", "0,2,3", "--no-regions", "--json", "-", "true")
+    analysis = json.loads(done.stdout)["analysis"]
+    shares = {each["name"]: each["percent"] for each in analysis["regions"][0]["topdown"]}
+    assert list(shares) == ["Frontend_Bound", "Bad_Speculation", "Backend_Bound", "Retiring"]
+    assert sum(shares.values()) == pytest.approx(100)
+    assert any("one kind with -C" in note for note in analysis["notes"])
 
 
 def test_two_causes_of_like_size_are_called_mixed(simulator, analyze):

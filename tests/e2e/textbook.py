@@ -11,6 +11,11 @@ import harness
 LATENCY = {"L2": 16, "L3": 60, "memory": 280}  # cycles
 WRONG_PATH, RECOVERY, REFETCH, CODE_MISS = 8, 4, 4, 12
 SPR_CHANNELS = 12  # as simulated; each also has a little traffic of its own
+# The pipeline's width. A suffix names a kind of core, of which `CPUS` has one on a simulated socket of four cores.
+ATOMS = {"adl.e": 5, "mtl.e": 6, "arl.l": 6, "srf": 6, "lnl.e": 8, "arl.e": 8, "cwf": 8}
+SUNNY, GOLDEN = {"icx": 5, "tgl": 5}, {"spr": 6, "gnr": 6, "adl.p": 6, "mtl.p": 6, "lnl.p": 8, "arl.p": 8}
+WIDTHS = {"clx": 4, "zen4": 6, "zen5": 8, **SUNNY, **GOLDEN, **ATOMS}
+KINDS, CPUS = {"": "any", "p": "performance", "e": "efficiency", "l": "low-power"}, {"": 0, "p": 0, "e": 2, "l": 3}
 CYCLES = 3000  # in one unit of the simulator's work
 
 
@@ -106,7 +111,27 @@ def intel_counts(kernel, run, width):
         counts[f"{prefix}_STALLS_L1D_MISS"] = run.stalled
         counts[f"{prefix}_STALLS_L2_MISS"] = run.stalls["L3"] + run.stalls["memory"]
         counts[f"{prefix}_STALLS_L3_MISS"] = run.stalls["memory"]
+    counts |= {f"MEMORY_STALLS_{level[:3].upper()}": stalls for level, stalls in run.stalls.items()}
+    counts["OFFCORE_REQUESTS_OUTSTANDING_DATA_RD:THRESHOLD=0x4"] = run.beyond_l2 * (kernel.in_flight >= 4)
     return counts
+
+
+def atom_counts(kernel, run, width):
+    slots = {"RETIRING": kernel.instructions, "BAD_SPECULATION": width * run.wasted, "FE_BOUND": width * run.starved,
+             "BE_BOUND": run.back_end_slots}
+    stalls = {"L2_HIT": run.stalls["L2"], "L2_MISS": run.stalls["L3"] + run.stalls["memory"],
+              "LLC_HIT": run.stalls["L3"],
+              **dict.fromkeys(["DRAM_HIT", "LLC_MISS", "LLC_MISS_LOCALMEM"], run.stalls["memory"])}
+    return {
+        **{f"TOPDOWN_{name}_ALL{suffix}": count for name, count in slots.items() for suffix in ("", "_P")},
+        **{f"MEM_BOUND_STALLS_LOAD_{name}": count for name, count in stalls.items()},
+        "TOPDOWN_BAD_SPECULATION_MISPREDICT": width * run.wasted,
+        "TOPDOWN_FE_BOUND_FRONTEND_LATENCY": width * run.starved,
+        "TOPDOWN_FE_BOUND_ICACHE": width * kernel.code_misses * CODE_MISS,
+        "LD_HEAD_ANY_AT_RET": run.stalled, "LD_HEAD_L1_MISS_AT_RET": run.stalled, "ARITH_DIV_ACTIVE": run.divider,
+        "BR_MISP_RETIRED_ALL_BRANCHES": kernel.mispredictions, "BR_INST_RETIRED_ALL_BRANCHES": kernel.branches,
+        **dict.fromkeys(["FP_FLOPS_RETIRED_FP64", "FP_FLOPS_RETIRED_DP"], kernel.scalar + kernel.vector),
+    }
 
 
 def amd_counts(kernel, run, width):
@@ -139,33 +164,36 @@ def settings(script):
 
 def encodings(node, family):
     """The simulator's name for each core event that `analyze` counts: its control value without the mode bits."""
+    family, _, kind = family.partition(".")
     core = [event for event in json.loads(node.pmugate("events", "--cpu", family, "--json").stdout)
-            if event["unit"] == "core"]
+            if event["unit"] == "core" and event["core_kind"] in ("any", KINDS[kind])]
     listed = {event["vendor_name"].replace(".", "_"): event for event in core if event["vendor_name"]}
     listed |= {event["vendor_name"]: event for event in core}
     listed |= {event["name"]: event for event in core if event["name"] not in listed}
-    trial = node.pmugate("analyze", "-C", "0", "--once", "--no-regions", "--json", "-", "true")
+    trial = node.pmugate("analyze", "-C", CPUS[kind], "--once", "--no-regions", "--json", "-", "true")
     found = {}
     for event in (event for group in json.loads(trial.stdout)["groups"] for event in group["events"]):
-        if event["counter"].startswith("PMC") and event["kind"] == "count":
-            control = int(listed[event["name"]]["control"], 16) & ~0x410000
+        # Of events that are joined by a slash, a core counts the first that it has.
+        name = next((each for each in event["name"].split("/") if each in listed), None) if kind else event["name"]
+        if name and event["counter"].startswith("PMC") and event["kind"] == "count":
+            control = int(listed[name]["control"], 16) & ~0x410000
             for option in event["options"].split(":")[1:]:
                 control |= 1 << 18 if option == "EDGEDETECT" else int(option.removeprefix("THRESHOLD="), 16) << 24
-            found[event["name"] + event["options"]] = control
+            found[name + event["options"]] = control
     return found
 
 
 def rates(kernel, family, known):
     """The simulator's rates while the kernel runs, by unit and encoding. `known` is from `encodings`."""
-    width = {"clx": 4, "icx": 5, "spr": 6, "gnr": 6, "zen4": 6, "zen5": 8}[family]
+    width = WIDTHS[family]
     run = Run(kernel, width)
     scale = CYCLES / run.cycles
-    counts = (amd_counts if "zen" in family else intel_counts)(kernel, run, width)
+    counts = (amd_counts if "zen" in family else atom_counts if family in ATOMS else intel_counts)(kernel, run, width)
     found = {("core", encoding): scale * counts.get(name, 0) for name, encoding in known.items()}
     found["fixed", 0] = scale * kernel.instructions
-    if family in ("icx", "spr", "gnr"):
+    if family in SUNNY | GOLDEN:
         slots = [kernel.instructions, width * run.wasted, width * run.starved, run.back_end_slots]
-        slots += [0, width * run.wasted, width * run.starved, width * run.stalled] if family != "icx" else []
+        slots += [0, width * run.wasted, width * run.starved, width * run.stalled] if family in GOLDEN else []
         found["topdown", 0] = width * CYCLES
         found |= {("topdown", 1 + index): 255 * each / (width * run.cycles) for index, each in enumerate(slots)}
     if family == "spr":
