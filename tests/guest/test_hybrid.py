@@ -75,3 +75,11 @@ def test_a_program_that_moves_between_the_kinds_is_counted_whole(guest, mode):
     moves = "taskset -c 0 plain work 200000; taskset -c 1 plain work 400000"
     result = guest.stat(mode, f"-c 0,1 -g r10c7 sh -c '{moves}'")
     assert result["tables"][0]["counts"][0] == approx([200000, 400000], rel=0.01)
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_flops_add_up_over_both_kinds(guest, mode):
+    moves = "taskset -c 0 plain work 200000; taskset -c 1 plain work 400000"
+    result = guest.stat(mode, f"-c 0,1 -g FLOPS_DP sh -c '{moves}'")
+    metrics = result["tables"][0]["total"]["metrics"]
+    assert 1e6 * metrics["DP [MFLOP/s]"] * metrics["Runtime (RDTSC) [s]"] == approx(4 * 600000, rel=0.01)
