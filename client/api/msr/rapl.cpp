@@ -1,8 +1,10 @@
 // Energy, and the power that a socket is built for.
 #include <msr_rapl.h>
 
+#include <algorithm>
 #include <array>
 #include <cmath>
+#include <utility>
 
 #include "client/api/msr/power_limits.hpp"
 #include "client/api/msr/session.hpp"

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <utility>
 
 #include "client/base/log.hpp"
 #include "client/events/counters.hpp"

@@ -2,9 +2,11 @@
 #include <libmsr_error.h>
 #include <memhdlr.h>
 
+#include <algorithm>
 #include <array>
 #include <cstring>
 #include <set>
+#include <utility>
 
 #include "client/api/msr/session.hpp"
 

@@ -1,8 +1,11 @@
 // The thermal status of cores and packages.
 #include <msr_thermal.h>
 
+#include <algorithm>
 #include <array>
 #include <bit>
+#include <optional>
+#include <utility>
 
 #include "client/api/msr/session.hpp"
 #include "common/base/text.hpp"
