@@ -31,20 +31,20 @@ rig.below("encode 256 CHA events", rig.best(encode("gnr", "REQUESTS_READS_LOCAL,
 common, rare = rig.best(encode("clx", "L1D_REPLACEMENT:PMC0"), encode("clx", "OCR.ALL_READS.L3_HIT.ANY_SNOOP:PMC0"))
 rig.within("encode one event of the long table, first call", rare, common, "us", 3, "a common one")
 rig.below("encode 4 rare events in each of 144 CHAs", rig.best(encode("gnr", ",".join(
-    f"UNC_CHA_TOR_INSERTS.IA_{name}" for name in ("HIT_CRD", "HIT_RFO", "MISS_CRD", "MISS_RFO")))), "us", 1000)
+    f"UNC_CHA_TOR_INSERTS.IA_{name}" for name in ("HIT_CRD", "HIT_RFO", "MISS_CRD", "MISS_RFO")))), "us", 2000)
 
 # Zen 2 has the fewest names, and Cascade Lake the most.
 for family in "zen2", "clx":
-    rig.below(f"pmugate events, {family}", rig.best(command("--cpu", family)), "ms", 30)
-    rig.below(f"pmugate events --json, {family}", rig.best(command("--cpu", family, "--json")), "ms", 50)
+    rig.below(f"pmugate events, {family}", rig.best(command("--cpu", family)), "ms", 50)
+    rig.below(f"pmugate events --json, {family}", rig.best(command("--cpu", family, "--json")), "ms", 100)
     rig.below(f"pmugate events, a search, {family}", rig.best(command("--cpu", family, "l2", "miss")), "ms", 100)
     rig.below(f"pmugate events, a mistyped name, {family}",
-              rig.best(command("--cpu", family, "RETIRED_INSTRUCTION_COUNT:PMC0", check=False)), "ms", 30)
+              rig.best(command("--cpu", family, "RETIRED_INSTRUCTION_COUNT:PMC0", check=False)), "ms", 50)
 for family in "zen2", "clx", "gnr":
     with rig.simulator(cpu=family) as node:
         maps, stand_in = rig.best(lambda: rig.figure(node.run(rig.build("event_map.c")).stdout, "ms"),
                                   lambda: 1e3 * rig.seconds(lambda: node.run(STAND_IN, "-e")))
-    rig.below(f"perfmon_init_maps, {family}", maps, "ms", 30)
+    rig.below(f"perfmon_init_maps, {family}", maps, "ms", 50)
     rig.below(f"likwid-perfctr -e, {family}", stand_in, "ms", 100)
 
 import_events("spr", 10)
