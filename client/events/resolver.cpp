@@ -117,12 +117,20 @@ ResolvedEvent Resolver::resolve(const EventWords& words, const std::optional<Nam
     return request;
 }
 
-std::vector<Event> Resolver::by_name(std::string_view name, const std::optional<NamedCounter>& counter) {
+std::vector<Event> Resolver::look_up(std::string_view name, const std::optional<NamedCounter>& counter) {
+    std::pair key{std::string(name), counter ? counter->unit : -1};
+    if (const auto known = found_.find(key); known != found_.end()) return known->second;
     // Units may share a name, as DDR and HBM channels do CAS_COUNT_RD.
     std::vector<Event> variants = catalog_.find(name, counter ? node_.family->units[counter->unit].name : "");
     if (counter && (variants.empty() || variants.front().unit != node_.family->units[counter->unit].name))
         if (auto own = by_uncore_name(name, node_.family->units[counter->unit]); !own.empty())
             variants = std::move(own);
+    if (counter && node_.units[counter->unit].boxes.size() > 1) found_.emplace(std::move(key), variants);
+    return variants;
+}
+
+std::vector<Event> Resolver::by_name(std::string_view name, const std::optional<NamedCounter>& counter) {
+    std::vector<Event> variants = look_up(name, counter);
     if (variants.empty()) {
         std::vector<std::string> names;
         if (suggestions_left_-- > 0) names = catalog_.names_spelt_as(name);

@@ -1,8 +1,11 @@
 // Looks up the events and counters that an event string names, on one node.
 #pragma once
 
+#include <map>
 #include <optional>
+#include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "client/events/counters.hpp"
@@ -27,6 +30,7 @@ public:
     ResolvedEvent resolve(const EventWords& words, const std::optional<NamedCounter>& counter);
 
 private:
+    std::vector<Event> look_up(std::string_view name, const std::optional<NamedCounter>& counter);
     std::vector<Event> by_name(std::string_view name, const std::optional<NamedCounter>& counter);
     std::vector<Event> by_uncore_name(std::string_view name, const Unit& unit);
     ResolvedEvent by_number(const EventWords& words, const std::optional<NamedCounter>& counter,
@@ -34,6 +38,8 @@ private:
 
     const Node& node_;
     EventCatalog catalog_;
+    /// The events of units with several boxes, by name and unit. A group asks for each once for every box.
+    std::map<std::pair<std::string, int>, std::vector<Event>> found_;
     const bool architectural_only_;
     int suggestions_left_ = 8;  ///< finding the nearest names is slow, and nobody reads a thousand
 };

@@ -24,7 +24,8 @@ def groups(*arguments, **options):
 
 
 def names(listing):
-    return [line.split()[0] for line in listing.stdout.splitlines()]
+    """Those of an installed LIKWID are left out."""
+    return [line.split()[0] for line in listing.stdout.splitlines() if "/share/likwid/" not in line]
 
 
 def test_lists_the_daemons_node(simulator):
