@@ -22,8 +22,13 @@ inline constexpr auto slot_counters = [] {
 /// Leaf 0xA counts only the fixed counters before the gap. Leaf 0x23 has a bit for each.
 inline constexpr HardwareField slot_counter_count{
     .source = HardwareField::ebx, .address = 0x23, .bits = bits(6, 4), .counts_bits = true, .subleaf = 1};
+/// Linux keeps writing the global control with a bit for each counter that it knows, which stops any other.
+inline constexpr Condition known_to_kernel{
+    {HardwareField::msr, global_control, bits(38, 36), true},
+    3,
+    "the kernel has not enabled them, and would stop them; general counters count the same events"};
 inline constexpr ProbeSpec slots_probe{.confirmed_by = "Linux",
-                                       .conditions = {has_pmu, {slot_counter_count, 3, no_pmu}}};
+                                       .conditions = {{{slot_counter_count, 3, no_pmu}, known_to_kernel}}};
 inline constexpr Unit fixed_slots =
     with(with(with(fixed, &Unit::name, "fixed_slots"), &Unit::counters, slot_counters), &Unit::probe, &slots_probe);
 

@@ -67,7 +67,8 @@ public:
         if (unit.name == "hbm" && !firmware_.shape.hbm) return;
         for (const PciSlot& slot : unit.probe->slots) function(slot);
         for (const Condition& condition : unit.probe->conditions)
-            if (condition.field.source == HardwareField::pci) report(condition.field, condition.at_least);
+            if (condition.field.source == HardwareField::pci || condition.field.counts_bits)
+                report(condition.field, condition.at_least);
         // There is a caching agent for each core.
         const auto boxes = static_cast<std::uint32_t>(
             std::min<int>(unit.boxes, unit.name == "cha" ? firmware_.shape.cores : unit.boxes));

@@ -44,12 +44,16 @@ TEST_CASE("the newest Xeons count the platform's energy in joules, in the low 32
     CHECK(rapl.conversions[4].scale == 1);
 }
 
-TEST_CASE("Clearwater Forest has fixed counters 4 to 6 where CPUID's leaf 0x23 says so") {
+TEST_CASE("Clearwater Forest has fixed counters 4 to 6 where CPUID's leaf 0x23 says so and the kernel knows them") {
     Board board(intel, clearwater_forest, 1);
     board.leaves[0xA] = {0x0D300806, 0, 7, 0x8603};
     CHECK_THAT(presence(hardware::discover(board), "fixed_slots").absence, Catch::Contains("no such counters"));
 
     board.leaves[0x23] = {0xFF, 0x77};
+    board.set_msr(0x38F, 0x7'0000'00FF);
+    CHECK_THAT(presence(hardware::discover(board), "fixed_slots").absence, Catch::Contains("would stop them"));
+
+    board.set_msr(0x38F, 0x77'0000'00FF);
     const hardware::Discovery found = hardware::discover(board);
     CHECK(presence(found, "fixed").counters == 7);
     REQUIRE(presence(found, "fixed_slots").counters == 7);
