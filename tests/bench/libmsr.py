@@ -19,8 +19,9 @@ for sockets, cores, threads in (1, 2, 1), (2, 64, 2):
                                              ("dump_therm_data_terse", "dump", sockets * cores, 2),
                                              ("read_batch(COUNTERS_DATA)", "counters", 4 * cpus, 1)]:
             ours, bare = rig.best(lambda: time(kind), lambda: trips * time("bare", registers))
-            # A simulated register takes a lock and a search, which is about a twentieth of a round trip.
-            rig.within(f"{name}, {cpus} CPUs", ours, bare, "us", round(1.5 + registers / 20, 1),
+            # A simulated access costs up to an 80th of a round trip. A counter's control is read as well as its count.
+            goal = round(1.6 + registers * (2 if kind == "counters" else 1) / 80, 1)
+            rig.within(f"{name}, {cpus} CPUs", ours, bare, "us", goal,
                        "a bare round trip" if trips == 1 else f"{trips} bare round trips")
         cycle = rig.best(lambda: time("start"))
         rig.below(f"init_msr, rapl_init, a poll and finalize_msr, {cpus} CPUs", cycle, "us", 2000)

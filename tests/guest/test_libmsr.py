@@ -28,7 +28,11 @@ def test_libmsr_in_a_cpuset_of_half_a_core(guest):
     guest.run("groupadd -f pmugate")
     guest.stop_daemon()
     guest.start_daemon()
+    had_cpusets = "cpuset" in guest.text("/sys/fs/cgroup/cgroup.subtree_control")
     guest.run("(cd /sys/fs/cgroup; echo +cpuset >cgroup.subtree_control; mkdir -p half; echo 1 >half/cpuset.cpus)")
     job = "echo 0 >/sys/fs/cgroup/half/cgroup.procs; setpriv --reuid 4000 --regid 4000 --groups pmugate env"
     other, any_thread, said = run(guest, "daemon", job)
+    guest.run("rmdir /sys/fs/cgroup/half")
+    if not had_cpusets:
+        guest.run("echo -cpuset >/sys/fs/cgroup/cgroup.subtree_control")
     assert (other, any_thread) == (-1, -1) and "APERF and MPERF only on CPU 1" in said and "AnyThread" in said

@@ -49,8 +49,10 @@ void decode(RegisterTable& raw, std::size_t rows) {
     for (std::size_t n = 0; n < count; ++n) {
         std::vector<int>& values = lasting<Fields>()[n];
         values.resize(rows);
-        for (std::size_t row = 0; row < rows; ++row)
-            values[row] = field(raw.at(0, row), status_fields[n].first, status_fields[n].second);
+        const auto decoded = [bits = status_fields[n]](std::uint64_t value) {
+            return field(value, bits.first, bits.second);
+        };
+        std::transform(raw.values.data(), raw.values.data() + rows, values.data(), decoded);
         members[n + 1] = values.data();
     }
     storage_of<Storage> = std::bit_cast<Storage>(members);
