@@ -32,7 +32,7 @@ def test_every_modelled_energy_counter_advances(mocknode, probe, cpu, event):
 
 def test_what_the_node_lacks_is_absent_with_its_reason(mocknode):
     report = mocknode(PMUGATE, "doctor", check=False).stdout
-    assert re.findall(r"no (\w+) counters", report) == ["cha", "upi"]
+    assert re.findall(r"no (\w+) counters", report) == ["cha", "upi", "m2m"]
     assert "8086:2083" in report
 
 
