@@ -69,16 +69,18 @@ bool has_group_suffix(std::string_view name) {
            same_ignoring_case(name.substr(name.size() - group_suffix.size()), group_suffix);
 }
 
-std::string group_name_of(std::string_view path) {
+std::string_view group_name_of(std::string_view path) {
     path.remove_prefix(path.rfind('/') + 1);
     if (has_group_suffix(path)) path.remove_suffix(group_suffix.size());
-    return std::string(path);
+    return path;
 }
 
-Paths group_files(const std::string& folder) {
+/// The paths of a folder's group files: all of them, or those that have the name `wanted` in any letter case.
+Paths group_files(const std::string& folder, std::string_view wanted = "") {
     Paths paths;
     for (const std::string& name : list_folder(folder))
-        if (has_group_suffix(name)) paths.push_back(fmt::format("{}/{}", folder, name));
+        if (has_group_suffix(name) && (wanted.empty() || same_ignoring_case(group_name_of(name), wanted)))
+            paths.push_back(fmt::format("{}/{}", folder, name));
     std::ranges::sort(paths);
     return paths;
 }
@@ -95,12 +97,9 @@ Group load_group_file(const std::string& path, const Node& node) {
 
 std::optional<Group> search_folders(const Paths& folders, std::string_view name, const Node& node) {
     for (const auto& folder : folders) {
-        const auto paths = group_files(folder);
-        auto found = std::ranges::find(paths, name, group_name_of);
-        if (found == paths.end())
-            found =
-                std::ranges::find_if(paths, [&](auto& path) { return same_ignoring_case(group_name_of(path), name); });
-        if (found != paths.end()) return load_group_file(*found, node);
+        const auto paths = group_files(folder, name);
+        const auto exact = std::ranges::find(paths, name, group_name_of);
+        if (!paths.empty()) return load_group_file(exact != paths.end() ? *exact : paths.front(), node);
     }
     return std::nullopt;
 }
@@ -207,7 +206,7 @@ Group load_named_group(std::string_view name_or_events, const Node& node) {
 std::vector<GroupListing> list_groups(const Node& node) {
     std::map<std::string, GroupListing> by_name;
     const auto add_file = [&](const std::string& path, bool is_own) {
-        const auto name = group_name_of(path);
+        const std::string name(group_name_of(path));
         const auto [entry, is_new] = by_name.try_emplace(upper(name), GroupListing{.name = name, .path = path});
         GroupListing& listing = entry->second;
         if (!is_new && is_own && path != listing.path) listing.hidden.push_back(path);

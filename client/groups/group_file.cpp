@@ -145,6 +145,9 @@ Group resolve_group_file(const GroupFile& file, const Node& node) {
     if (file.needs_no_smt && std::cmp_less(node.count(&Cpu::core), node.cpus.size()))
         throw Error(ENOTSUP, "{} needs SMT to be off (REQUIRE_NOHT), and this node has it on", file.path);
     auto lines = for_each_box(file.events, node);
+    if (lines.size() > max_group_entries)
+        throw Error(E2BIG, "{} has {} events with this node's boxes, and a group is limited to {}", file.path,
+                    lines.size(), max_group_entries);
     add_fixed_counters(lines, file, node);
     Group group{.summary = file.summary,
                 .description = file.description,

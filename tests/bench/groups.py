@@ -21,7 +21,8 @@ for cpu, cores, group in [("zen4", 2, "MEMREAD"), ("mtl", 4, "MEM_DP"), ("gnr", 
 
         title, dump = f"{cpu}, {cores} cores, {group}", rig.scratch() / "DUMP.txt"
         dump.write_text(node.pmugate("groups", group, "--dump").stdout)
-        rig.below(f"{title}: groups --dump", rig.best(milliseconds(lambda: node.pmugate("groups", group, "--dump"))), "ms")
+        rig.below(f"{title}: groups --dump",
+                  rig.best(milliseconds(lambda: node.pmugate("groups", group, "--dump"))), "ms")
         rig.within(f"{title}: stat with its dump", *rig.best(stat(dump), stat(group)), "ms", 1.25, "the built-in group")
         if cpu != "zen4":
             continue

@@ -106,6 +106,8 @@ TEST_CASE("a faulty group file is refused with file, line and cause") {
     const std::string events = "EVENTSET\nPMC0 L1D_REPLACEMENT\n";
     std::string many = "EVENTSET\n";
     for (std::size_t i = 0; i <= groups::max_group_entries; ++i) many += "PMC0 L1D_REPLACEMENT\n";
+    std::string boxes;
+    for (int i = 0; i < 200; ++i) boxes += "MBOX#C0 CAS_COUNT_RD\n";
     const auto [text, message] = GENERATE_COPY(table<std::string, std::string>({
         {"", "G.txt has no events"},
         {"SHORT x\nEVENTS\n", "G.txt:2: expected SHORT, EVENTSET"},
@@ -121,6 +123,7 @@ TEST_CASE("a faulty group file is refused with file, line and cause") {
         {events + "METRICS\nRate PMC0 / tim + PMC0\n", "G.txt:4: unknown name 'tim'"},
         {events + "METRICS\nRate (PMC0\n", "G.txt:4: the formula ends"},
         {std::string("\xFF\xFES\0H\0", 6), "save it again as UTF-8"},
+        {"EVENTSET\n" + boxes, "events with this node's boxes, and a group is limited to 1024"},
         {many, "G.txt:1026: a group is limited to 1024 events"},
     }));
     CHECK_THROWS_WITH(group_of(text), Contains(message));
