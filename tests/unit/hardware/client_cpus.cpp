@@ -3,7 +3,7 @@
 
 #include "tests/unit/hardware/board.hpp"
 
-namespace pmugate::test {
+namespace pmugate::test::clients {
 namespace {
 
 using Catch::Contains;
@@ -114,4 +114,4 @@ TEST_CASE("Lion Cove has ten counters although CPUID reports the eight that all 
 }
 
 }  // namespace
-}  // namespace pmugate::test
+}  // namespace pmugate::test::clients
