@@ -20,6 +20,7 @@ LeaseRequest decode(wire::LeaseRequest::Reader in) {
                 {each.getUnit(), each.getBox(), each.getCounters(), each.getControl(), {}, each.getPaired()});
             if (each.getUsesFilter0()) event.back().filters[0] = each.getFilter0();
             if (each.getUsesFilter1()) event.back().filters[1] = each.getFilter1();
+            if (each.getUsesFilter2()) event.back().filters[2] = each.getFilter2();
         }
     }
     return request;

@@ -56,7 +56,7 @@ constexpr const CoreKindNames& names_of(CoreKind kind) {
 }
 
 inline constexpr std::uint32_t no_register = UINT32_MAX;
-inline constexpr std::size_t max_filters = 2;
+inline constexpr std::size_t max_filters = 3;
 
 /// How a raw count becomes a result; discovery resolves it to a `Conversion`.
 enum class Measure : std::uint8_t { events, joules, celsius, volts };

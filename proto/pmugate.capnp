@@ -105,6 +105,8 @@ struct EventEncoding {
   usesFilter0 @6 :Bool;
   usesFilter1 @7 :Bool;
   paired @8 :Bool;
+  filter2 @9 :UInt64;
+  usesFilter2 @10 :Bool;
 }
 
 struct RegisterName {

@@ -89,9 +89,12 @@ public:
             if (const auto value = number(source.field); value != 0) event_.settings.push_back({source.option, value});
         read_slice();
         if (number("MSRIndex") != 0) {
-            if (described().filters.empty() || number("MSRIndex") != described().filters.front().address)
+            const auto filters = described().filters;
+            const auto filter = std::ranges::find(filters, number("MSRIndex"), &Filter::address);
+            // A second response register is reached only through the first one's event.
+            if (filter == filters.end() || filter - filters.begin() == 1)
                 throw Error(ENOTSUP, "it needs register {:#x}, which pmugate does not lend", number("MSRIndex"));
-            event_.filters[0] = number("MSRValue");
+            event_.filters.at(static_cast<std::size_t>(filter - filters.begin())) = number("MSRValue");
         }
         catalog_.apply_rules(event_);
         for (const std::string_view term : split(text("Filter"), ',')) read_filter(upper(trim(term)));

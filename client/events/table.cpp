@@ -96,8 +96,8 @@ void read_attribute_word(std::string_view word, Event& event) {
         event.general = table_number<Event::Selector>(value);
     else if (name == "second")
         event.second = table_number<Event::Selector>(value);
-    else if (name == "filter0" || name == "filter1")
-        event.filters.at(name == "filter0" ? 0 : 1) = table_number<std::uint64_t>(value);
+    else if (name == "filter0" || name == "filter1" || name == "filter2")
+        event.filters.at(static_cast<std::size_t>(name.back() - '0')) = table_number<std::uint64_t>(value);
     else if (name == "bits")
         event.bits = table_number<std::uint64_t>(value);
     else if (name == "last")
@@ -124,6 +124,7 @@ std::string record_of(const Event& event, std::string_view family) {
     add("second", event.second);
     add("filter0", event.filters[0]);
     add("filter1", event.filters[1]);
+    add("filter2", event.filters[2]);
     for (const Setting& setting : event.settings) add(name_of(setting.option).name, setting.value);
     return text + ";" + event.summary + "\n";
 }

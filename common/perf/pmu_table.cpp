@@ -53,7 +53,7 @@ PmuTable::Translation PmuTable::encode(const EventEncoding& encoding, CoreKind k
     else
         event.limit = StepLimit::of(fastest_rate(unit, unit.counters[counter], present.conversions[counter]));
     // A core's event has one extra register, whichever the kernel picks; a box's filters stand side by side.
-    for (std::size_t n = 0; n < max_filters && !named; ++n)
+    for (std::size_t n = 0; n < unit.filters.size() && !named; ++n)
         event.config1 |= encoding.filters[n].value_or(0) << (pmu->kind == PerfPmu::Kind::core ? 0 : 32 * n);
     // The kernel knows a fixed counter's AnyThread by the bit that it has in a general counter's control.
     if (counts_any_thread(unit, encoding.control)) event.config |= 1 << 21;

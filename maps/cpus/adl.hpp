@@ -13,15 +13,15 @@ constexpr Unit on(CoreKind kind, Unit unit) {
 
 /// CPUID counts only the counters that both kinds have, so a performance core has all that can be read.
 inline constexpr ProbeSpec performance_probe{.confirmed_by = "Linux", .conditions = {has_pmu}};
-inline constexpr Unit either_core = core(offcore<0x3FFFFFFFFF>);
-inline constexpr Unit performance_core = on(CoreKind::performance, with(either_core, &Unit::probe, &performance_probe));
+inline constexpr Unit performance_core =
+    on(CoreKind::performance, with(core(golden_cove_filters), &Unit::probe, &performance_probe));
 
 inline constexpr Unit imc_free = icl::imc_free<0xD800>;
 inline constexpr std::array ubox_clock_counter{Counter{"UBOXFIX", 0x2FDF, 0x2FDE, 0, bit(29)}};
 
 inline constexpr std::array units{
     performance_core,
-    on(CoreKind::efficiency, with(either_core, &Unit::counters, core_counters.first(6))),
+    on(CoreKind::efficiency, with(core(offcore<0x3FFFFFFFFF>), &Unit::counters, core_counters.first(6))),
     on(CoreKind::performance, fixed),
     on(CoreKind::efficiency, fixed),
     on(CoreKind::performance, topdown(8)),

@@ -43,7 +43,7 @@ constexpr auto with_uncore(const Unit (&own)[N]) {
     return all;
 }
 
-inline constexpr auto units = with_uncore({core_with_tsx(offcore<0x3FFFFFFFFF>), fixed, topdown(8), skylake_clock,
+inline constexpr auto units = with_uncore({core_with_tsx(golden_cove_filters), fixed, topdown(8), skylake_clock,
                                            thermal, voltage, rapl(sapphire_rapids_energy)});
 
 /// The freeze control may lie anywhere from Sapphire Rapids' address to the end of the uncore's MSRs.

@@ -35,7 +35,7 @@ inline constexpr std::array ungated_clock_counter{Counter{"UBOXFIX", 0x395, 0x39
 inline constexpr Unit gated_clock = ubox_clock(skl::ubox_clock_counter, 0xE01, "uncore_clock");
 
 constexpr std::array<Unit, 10> units_with(const Unit& memory, const Unit& uncore_clock) {
-    return {core_with_tsx(offcore<0x3FFFFFBFFF>),
+    return {core_with_tsx(offcore_and_front_end<0x3FFFFFBFFF>),
             fixed,
             topdown(4),
             skylake_clock,

@@ -60,7 +60,7 @@ inline constexpr Unit m2m =
     boxes_of(classic_box(Space::pci, 0, bits(39, 32)), "m2m", m2m_counters, 4, "uncore_m2m", m2m_probe);
 
 inline constexpr std::array units{
-    core_with_tsx(offcore<0x3FFFFFBFFF>),
+    core_with_tsx(offcore_and_front_end<0x3FFFFFBFFF>),
     fixed,
     topdown(4),
     skylake_clock,

@@ -53,6 +53,14 @@ inline constexpr Unit architectural_core{
 template <std::uint64_t Valid>
 inline constexpr auto offcore = std::to_array<Filter>({{0x1A6, Valid}, {0x1A7, Valid}});
 
+/// Those two, and the register that selects what the front end's events count. Intel calls it MSR_PEBS_FRONTEND, but it
+/// starts no sampling, and Linux lets any user set these bits. Golden Cove adds one.
+template <std::uint64_t Valid, std::uint64_t FrontEnd = 0x7FFF17>
+inline constexpr auto offcore_and_front_end = std::to_array<Filter>({offcore<Valid>[0], offcore<Valid>[1], {
+                                                                         0x3F7, FrontEnd
+                                                                     }});
+inline constexpr auto golden_cove_filters = offcore_and_front_end<0x3FFFFFFFFF, 0x7FFF1F>;
+
 constexpr Unit core(std::span<const Filter> filters) {
     return filtered(architectural_core, filters, std::span(core_options).first(7));
 }

@@ -8,7 +8,8 @@ namespace pmugate::cpus::intel::mtl {
 using adl::on;
 
 inline constexpr Unit lion_cove_core = [] {
-    Unit unit = filtered(adl::performance_core, offcore<0xFFF'FFFF'FFFF>, long_response_options);
+    Unit unit =
+        filtered(adl::performance_core, offcore_and_front_end<0xFFF'FFFF'FFFF, 0x7FFF1F>, long_response_options);
     unit.counters = ten_core_counters;
     return with_second_umask(unit);
 }();

@@ -29,7 +29,7 @@ inline constexpr Unit ubox_clock = [] {
 }();
 
 inline constexpr std::array units{
-    with_any_thread(core_with_tsx(offcore<0x3FFFFF8FFF>)),
+    with_any_thread(core_with_tsx(offcore_and_front_end<0x3FFFFF8FFF>)),
     with_any_thread(fixed),
     skylake_clock,
     thermal,

@@ -51,7 +51,7 @@ inline constexpr auto m2m_slots = std::to_array<PciSlot>({{0x2066, 8, 0}, {0x206
 inline constexpr ProbeSpec m2m_probe{.confirmed_by = "Linux, PCM", .slots = m2m_slots};
 
 inline constexpr std::array units{
-    with_any_thread(core_with_tsx(offcore<0x3FFFFF8FFF>)),
+    with_any_thread(core_with_tsx(offcore_and_front_end<0x3FFFFF8FFF>)),
     with_any_thread(fixed),
     skylake_clock,
     thermal,

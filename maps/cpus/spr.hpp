@@ -59,7 +59,7 @@ inline constexpr Unit ubox = boxes_of(discovered_box(Space::msr), "ubox", ubox_c
 inline constexpr std::array ubox_clock_counter{Counter{"UBOXFIX", 0xF, 0xE}};
 
 inline constexpr std::array units{
-    core_with_tsx(offcore<0x3FFFFFFFFF>),
+    core_with_tsx(golden_cove_filters),
     fixed,
     topdown(8),
     skylake_clock,

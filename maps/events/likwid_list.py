@@ -100,6 +100,8 @@ def likwid_event(row: dict[str, str], unit: str) -> Event:
         # `further` holds the numbers of a request bit and a response bit, or 0xFF where options give them.
         response = sum(1 << bit for bit in further if bit != 0xFF)
         event.attributes["filter0"] = response | options.pop("MATCH0", 0) | options.pop("MATCH1", 0) << 16
+    elif event.name.startswith("FRONTEND_RETIRED") and further:
+        event.attributes["filter2"] = further[1]
     elif unit == "upi" and row["family"] in ("hsx", "bdx"):
         event.code |= max(further, default=0) << 8
     elif unit != "core":
@@ -169,7 +171,7 @@ class VendorIndex:
         common: int = reduce(and_, masks, -1)
         if common > 0:
             event.attributes["on"] = common
-        for name in ("needs", "filter0", "filter1"):
+        for name in ("needs", "filter0", "filter1", "filter2"):
             values = {each.attributes.get(name) for each in twins}
             if len(values) == 1 and (value := values.pop()) is not None:
                 event.attributes.setdefault(name, value)

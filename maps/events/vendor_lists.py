@@ -69,8 +69,8 @@ FIXED_ON_GENERAL = {0: 0x00C0, 1: 0x003C, 3: 0x01A4}
 # The same for the fixed counters that are not served, whose events therefore take a general counter.
 ONLY_ON_GENERAL = {4: 0x0073, 5: 0x019C, 6: 0x02C2}
 FREE_RUNNING = ["TOTAL_REQ", "RDCAS", "WRCAS"]  # the counters of a client's memory controller, in order
-OFFCORE_RESPONSE = 0x1A6
-SAMPLING_REGISTERS = {0x3F6: "MSR_PEBS_LD_LAT", 0x3F7: "MSR_PEBS_FRONTEND"}
+CORE_FILTERS = {0x1A6: "filter0", 0x3F7: "filter2"}
+SAMPLING_REGISTERS = {0x3F6: "MSR_PEBS_LD_LAT"}
 
 # What a pattern for "NAME FILTER" asks for. The rules of intel_rules.txt give the filters that follow from a code.
 INTEL_FILTERS: list[tuple[str, dict[str, int | str]]] = [
@@ -124,8 +124,8 @@ def intel_event(entry: dict[str, str], units: list[str]) -> Event | None:
         return None
     if any(map(number, ("PortMask", "FCMask", "Equal"))):
         sys.exit(f"{name} needs a field that the tables cannot hold")
-    if number("MSRIndex") == OFFCORE_RESPONSE:
-        event.attributes["filter0"] = number("MSRValue")
+    if number("MSRIndex") in CORE_FILTERS:
+        event.attributes[CORE_FILTERS[number("MSRIndex")]] = number("MSRValue")
     elif number("MSRIndex"):
         event.attributes["needs"] = SAMPLING_REGISTERS[number("MSRIndex")]
     asked = next((it for pattern, it in INTEL_FILTERS if re.search(pattern, f"{name} {entry.get('Filter', '')}")), None)

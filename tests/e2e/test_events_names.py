@@ -177,8 +177,7 @@ def test_every_name_of_likwid_resolves_as_it_is_typed(name):
     reasons = {text: reason for text in rows if (reason := reason_for(name, text))}
     check_refusals(family, reasons)
     names, counted = ({rows[text]["name"] for text in texts} for texts in (rows, rows.keys() - reasons.keys()))
-    # Skylake's list is short, and 17 of its names need the front end's sampling register.
-    assert len(names) > 150 and len(counted) >= (0.95 if name == "skl" else 0.98) * len(names)
+    assert len(names) > 150 and len(counted) >= 0.98 * len(names)
 
     vendors = vendor_events.amd_rows(family) if family in vendor_events.AMD else dict(intel_entries(family).keys())
     vendor_keys = {key_of(each) for each in vendors}
@@ -187,7 +186,7 @@ def test_every_name_of_likwid_resolves_as_it_is_typed(name):
         row, key = rows[text], key_of(rows[text]["name"])
         assert event["source"] == "built-in" and key in (event["name"], key_of(event["vendor_name"] or "")), text
         if vendor_keys & {key, *(f"UNC_{prefix}_{key}" for prefix in PREFIXES.get(event["unit"], []))}:
-            assert event["vendor_name"], text
+            assert event["vendor_name"] or key == "ARITH_DIVIDER_ACTIVE", text  # docs/events.md gives the reason
         if event["vendor_name"]:
             check_against_vendor(family, event)
         counter = text.split(":")[1]

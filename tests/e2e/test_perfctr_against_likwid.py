@@ -26,7 +26,7 @@ LINES = {"skylakex": [
     f"-O -C L:N:0-1 -g DATA {WORK}",
     f"-O -C E:N:2 -g MEM {WORK}",
     f"-O -C E:S0:1:1:2:1 -g MEM_DP {WORK}",
-    f"-O -C S:scatter -g TLB_DATA {WORK}",
+    f"-O -C S:scatter -g DIVIDE {WORK}",
     f"-O -C M:balanced:1 -g L2CACHE {WORK}",
     f"-O -C M0:1@C0:0 -g ENERGY {WORK}",
     f"-O -C N:5 -g FLOPS_AVX {WORK}",

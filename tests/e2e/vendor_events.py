@@ -83,7 +83,7 @@ def check_intel(family, event, entry, all_counters=True):
         "EventCode": 0, "UMask": 8, "EdgeDetect": 18, "AnyThread": 21, "ExtSel": 21, "Invert": 23, "CounterMask": 24,
         "UMaskExt": 40 if core else 32}.items()), where
     if number("MSRIndex"):
-        assert (number("MSRIndex"), number("MSRValue")) == (0x1A6, int(event["filters"][0], 16)), where
+        assert number("MSRValue") == int(event["filters"][{0x1A6: 0, 0x3F7: 2}[number("MSRIndex")]], 16), where
     if number("FILTER_VALUE"):
         assert int(event["filters"][1], 16) == number("FILTER_VALUE"), where
     if "Filter1" in entry.get("Filter", "") or "Filter0" in entry.get("Filter", ""):

@@ -28,6 +28,8 @@ void encode(const LeaseRequest& request, wire::LeaseRequest::Builder out) {
             each.setFilter0(encoding->filters[0].value_or(0));
             each.setUsesFilter1(encoding->filters[1].has_value());
             each.setFilter1(encoding->filters[1].value_or(0));
+            each.setUsesFilter2(encoding->filters[2].has_value());
+            each.setFilter2(encoding->filters[2].value_or(0));
             each.setPaired(encoding++->paired);
         }
     }

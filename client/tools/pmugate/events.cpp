@@ -113,6 +113,7 @@ std::string event_json(const ListedEvent& listed, const Family& family) {
     for (const events::Setting& setting : event.settings)
         options.json(events::name_of(setting.option).name, std::to_string(setting.value));
     const Unit& unit = family.units[listed.encoding.unit];
+    const auto& filters = listed.encoding.filters;
     return results::JsonObject()
         .text("name", event.name)
         .json("vendor_name", text_or_null(event.vendor_name))
@@ -125,7 +126,7 @@ std::string event_json(const ListedEvent& listed, const Family& family) {
         .json("counters", results::json_array(counter_numbers(listed.encoding.counters),
                                               [&](std::size_t n) { return json_string(unit.counters[n].name); }))
         .json("control", hex_or_null(listed.encoding.control))
-        .json("filters", results::json_array(listed.encoding.filters, hex_or_null))
+        .json("filters", results::json_array(std::span(filters).first(filters[2] ? 3 : 2), hex_or_null))
         .text("source", source_name(event.source))
         .text("summary", event.summary)
         .json("problem", text_or_null(listed.problem))

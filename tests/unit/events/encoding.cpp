@@ -20,7 +20,7 @@ TEST_CASE("events and options give the register values of the vendors' manuals")
         {"clx", "L1D_REPLACEMENT:IN_TRANSACTION_ABORTED", 0x200410151},
         {"clx", "UOPS_ISSUED_STALL_CYCLES:PMC0", 0x1C1010E},
         {"clx", "UOPS_ISSUED_STALL_CYCLES:PMC0:THRESHOLD=4:INVERT=0", 0x441010E},
-        {"clx", "ARITH_DIVIDER_ACTIVE", 0x1410114},
+        {"clx", "ARITH_DIVIDER_ACTIVE", 0x410114},
         {"clx", "arith.divider_active", 0x1410114},
         {"clx", "INSTR_RETIRED_ANY:FIXC0:KERNEL", 3},
         {"clx", "INSTR_RETIRED_ANY:PMC1", 0x4100C0},
@@ -108,6 +108,8 @@ TEST_CASE("an event names the filters that it depends on") {
     CHECK(filters("TOR_INSERTS_IA:CBOX0C0") == Filters{std::nullopt, 0x3B});
     CHECK(filters("TOR_INSERTS_IA:CBOX0C0:OPCODE=202") == Filters{std::nullopt, 0x40433});
     CHECK(filters("OFFCORE_RESPONSE_1_OPTIONS") == Filters{0, std::nullopt});
+    CHECK(filters("FRONTEND_RETIRED_DSB_MISS") == Filters{std::nullopt, std::nullopt, 0x11});
+    CHECK(filters("r01c6") == Filters{std::nullopt, std::nullopt, 0});
 }
 
 TEST_CASE("a hybrid CPU gets a choice for each kind of core") {
@@ -177,7 +179,7 @@ TEST_CASE("an event that cannot be counted says why") {
         {"GENERIC_EVENT:PMC0:CONFIG=1C4", "at most 0xff"},
         {"r1000c4", "0x100000"},
         {"r00c4:FIXC0", "takes no event code"},
-        {"FRONTEND_RETIRED.DSB_MISS", "needs the register MSR_PEBS_FRONTEND"},
+        {"MEM_TRANS_RETIRED.LOAD_LATENCY_GT_4", "needs the register MSR_PEBS_LD_LAT"},
         {"r0101,r0102,r0103,r0104,r0105", "move it to another set"},
         {"r01c0:PMC0,r01c0:PMC1:INVERT", "move it to another set"},
         {"r01b7:MATCH0=1,r01b7:MATCH0=2,r01b7:MATCH0=4", "filter registers"},

@@ -147,6 +147,22 @@ TEST_CASE("a filter has one value at a time") {
     CHECK_REFUSED(rig.lease(3, {{offcore(0x10004)}, {0}}), EBUSY, "uid ");
 }
 
+TEST_CASE("the front end's filter is set for one lease, and restored") {
+    GateRig rig("clx");
+    const auto front_end = [&](std::uint64_t filter) {
+        EventRequest event{rig.on("core", 0x01C6)};
+        event[0].filters[2] = filter;
+        return event;
+    };
+    {
+        const auto lease = rig.lease(1, {{front_end(0x11)}, {0}});
+        CHECK(rig.machine.peek({.address = 0x3F7}) == 0x11);
+        CHECK_REFUSED(rig.lease(2, {{front_end(0x12)}, {0}}), EBUSY, "uid ");
+    }
+    CHECK(rig.machine.peek({.address = 0x3F7}) == 0);
+    CHECK_THROWS(rig.lease(2, {{front_end(0x18)}, {0}}));
+}
+
 TEST_CASE("a request beyond the allowlist or the user's rights is refused, and says why") {
     GateRig rig("clx");
     const auto ask = [&](const EventEncoding& encoding, int cpu = 0) {
