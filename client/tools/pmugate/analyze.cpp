@@ -1,4 +1,5 @@
 // pmugate analyze: runs a program under each group that the analysis needs, and says what bounds its regions.
+#include <algorithm>
 #include <filesystem>
 
 #include "client/analysis/peaks.hpp"

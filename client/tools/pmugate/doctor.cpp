@@ -2,6 +2,8 @@
 #include <grp.h>
 #include <unistd.h>
 
+#include <algorithm>
+
 #include "client/backends/daemon/remote.hpp"
 #include "client/backends/rdpmc/kernel_setting.hpp"
 #include "client/backends/refusal_text.hpp"
