@@ -61,6 +61,7 @@ def test_without_a_daemon_nothing_is_known(rows):
     done = harness.run(rows, "_no_energy")
     assert done.stdout == "" and "pmugated" in done.stderr
     harness.run(rows, "null_pointers")
+    harness.run(rows, "_no_daemon")
 
 
 def test_energy_goes_on_past_a_wrap(simulator, rows):

@@ -54,9 +54,11 @@ void pmugate::api::read_clock_batch(MsrSession& session) {
 void clocks_storage(clocks_data** cd) {
     static clocks_data storage{};
     give(cd, &storage);
-    in_session([](MsrSession& session) {
+    with_tables([](MsrSession& session) {
         RegisterTable& values = session.clocks.values;
         storage = {values.pointers(aperf), values.pointers(mperf), time_stamps(session).pointers(0)};
+    });
+    in_session([](MsrSession& session) {
         if (session.clocks.start(session.backend())) update_time_stamps(session);
     });
 }
@@ -64,7 +66,7 @@ void clocks_storage(clocks_data** cd) {
 void perf_storage(perf_data** pd) {
     static perf_data storage{};
     give(pd, &storage);
-    in_session([](MsrSession& session) {
+    with_tables([](MsrSession& session) {
         storage = {session.p_state.values.pointers(0), unread_table<perf_data>(session.p_state.rows()).pointers(0)};
     });
 }

@@ -1,5 +1,7 @@
 #include "client/api/msr/read_only_registers.hpp"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <numeric>
 #include <utility>
@@ -38,6 +40,15 @@ void ReadOnlyRegisters::reset(const Node& node, std::vector<int> cpus) {
             }
         }
     }
+}
+
+void ReadOnlyRegisters::forget() {
+    if (cpus_.empty()) {
+        cpus_.resize(static_cast<std::size_t>(::sysconf(_SC_NPROCESSORS_CONF)));
+        values.reset(names_.size(), rows(), missing);
+        steps.reset(names_.size(), rows(), missing);
+    }
+    std::ranges::fill(values.values, missing);
 }
 
 void ReadOnlyRegisters::lease(backends::Backend& backend) {

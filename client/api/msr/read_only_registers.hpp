@@ -20,6 +20,9 @@ public:
 
     /// Sizes the registers for a new connection. Their values stay if their number does.
     void reset(const Node& node, std::vector<int> cpus);
+    /// Makes all values missing. Before the first connection it gives each of this machine's CPUs a row, as libmsr's
+    /// programs index their storage whether or not a call has failed.
+    void forget();
     const std::vector<int>& cpus() const { return cpus_; }
     std::size_t rows() const { return cpus_.size(); }
     /// Whether the node lets this client read a column. The others are always missing.

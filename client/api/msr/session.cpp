@@ -47,7 +47,7 @@ void MsrSession::open() {
         backend_ = backends::open_backend(measure::mode_from_environment().value_or(backends::Mode::daemon));
     } catch (const Error&) {
         // The readings of an earlier connection would pass for those of now.
-        for (ReadOnlyRegisters* registers : read_only()) std::ranges::fill(registers->values.values, missing);
+        for (ReadOnlyRegisters* registers : read_only()) registers->forget();
         throw;
     }
     if (node().simulated) warn_once("these counts come from a simulator, not from hardware");

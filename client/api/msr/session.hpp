@@ -83,6 +83,13 @@ int in_session(const Body& body) {
     return or_minus_1([&] { body(MsrSession::get()); });
 }
 
+/// Tries to connect, and runs `body` even if that fails, for the calls that must point to the session's tables.
+template <typename Body>
+void with_tables(const Body& body) {
+    in_session([](MsrSession&) {});
+    status([&] { body(lasting<MsrSession>()); });
+}
+
 /// The reads of `read_batch` that update more than one of the session's tables.
 void read_energy_batch();
 void read_clock_batch(MsrSession& session);

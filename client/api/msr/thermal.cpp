@@ -79,7 +79,7 @@ Storage* status_storage(ReadOnlyRegisters MsrSession::*kind, bool read) {
 /// Gives the library's struct for a register that is never read, with as many rows as `kind`.
 template <typename Storage>
 Storage* unread_storage(ReadOnlyRegisters MsrSession::*kind) {
-    in_session([&](MsrSession& session) {
+    with_tables([&](MsrSession& session) {
         const std::size_t rows = (session.*kind).rows();
         decode<Storage>(unread_table<Storage>(rows), rows);
     });

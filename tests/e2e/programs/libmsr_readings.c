@@ -372,6 +372,16 @@ ROW(_no_energy) {
     dump_therm_data_terse(stdout), dump_p_state(stdout), dump_clocks_data_terse(stdout);
 }
 
+ROW(_no_daemon) {
+    struct clocks_data* clocks;
+    struct perf_data* states;
+    struct therm_stat* cores;
+    struct pkg_therm_stat* packages;
+    clocks_storage(&clocks), perf_storage(&states), store_therm_stat(&cores), store_pkg_therm_stat(&packages);
+    EXPECT(*clocks->aperf[0] == UINT64_MAX && *clocks->tsc[0] == UINT64_MAX && *states->perf_status[0] == UINT64_MAX);
+    EXPECT(cores->readout[0] == -1 && packages->readout[0] == -1);
+}
+
 ROW(_wrap) {
     EXPECT(rapl_init(&rapl, &flags) == 0);
     work(0, 1 << 14);
