@@ -139,6 +139,9 @@ def records(row: Row, families: Iterable[str]) -> Iterator[tuple[str, str]]:
         return key_of(word), " ".join(words) + (f";{row.summary}\n" if row.summary else "\n")
 
     short = without_prefix(row.vendor_name)
+    if row.name == row.vendor_name != key_of(row.name):
+        yield record(row.name, row.name, "+")
+        return
     if row.name in (key_of(short), key_of(row.vendor_name)):
         yield record(short, "=" if row.name == key_of(short) else "+", row.vendor_name[:-len(short)] + "+")
         return

@@ -279,7 +279,7 @@ TEST_CASE("a kind of core that cannot take an encoding is left out") {
             labels += names_of(node.family->units[each.unit].core_kind).suffix;
         return labels;
     };
-    CHECK(kinds("UOPS_RETIRED.MS") == ".e.l");
+    CHECK(kinds("FP_FLOPS_RETIRED.FP64") == ".e.l");
     CHECK(kinds("GENERIC_EVENT:CONFIG=51:UMASK=101") == ".p");
     CHECK_THAT(problem_of("INST_RETIRED.ANY_P:THRESHOLD=100", node), Contains("at most 0xff"));
 }

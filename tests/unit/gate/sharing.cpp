@@ -154,11 +154,10 @@ TEST_CASE("the front end's filter is set for one lease, and restored") {
         event[0].filters[2] = filter;
         return event;
     };
-    {
-        const auto lease = rig.lease(1, {{front_end(0x11)}, {0}});
-        CHECK(rig.machine.peek({.address = 0x3F7}) == 0x11);
-        CHECK_REFUSED(rig.lease(2, {{front_end(0x12)}, {0}}), EBUSY, "uid ");
-    }
+    const auto lease = rig.lease(1, {{front_end(0x11)}, {0}});
+    CHECK(rig.machine.peek({.address = 0x3F7}) == 0x11);
+    CHECK_REFUSED(rig.lease(2, {{front_end(0x12)}, {0}}), EBUSY, "uid ");
+    rig.release(lease);
     CHECK(rig.machine.peek({.address = 0x3F7}) == 0);
     CHECK_THROWS(rig.lease(2, {{front_end(0x18)}, {0}}));
 }
