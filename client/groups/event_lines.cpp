@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "client/events/event_catalog.hpp"
 #include "common/base/error.hpp"
 #include "common/base/text.hpp"
 
@@ -23,26 +24,36 @@ std::vector<std::uint16_t> boxes_of(std::string_view counter, const Node& node) 
     return {0};
 }
 
-/// Adds to a column of the first alternative the encodings of the others, for the kinds of core that it lacks.
-void add_alternatives(events::Column& column, std::string_view alternatives, const Node& node) {
-    const auto kind_of = [&](const EventEncoding& encoding) { return node.family->units[encoding.unit].core_kind; };
-    for (const std::string_view name : split(alternatives, '/')) {
-        const std::string event = name == "0" ? std::string(impossible_event) : std::string(name) + column.options;
-        events::Column other = std::move(events::encode_events(event, node).front());
-        if (name != "0" && !events::is_event(name, node)) {
-            // A misspelt name must not pass for one that some cores lack.
-            column.request.clear();
-            column.problem = std::move(other.problem);
-            break;
+/// What the kinds of core count for a line such as `A/B/0`.
+struct Alternatives {
+    std::string leading;  ///< the event whose column stands for all: the first that is counted, or else the culprit
+    EventRequest request;
+};
+
+/// Gives each kind of core the first alternative that it has. If that one is refused, the kind counts none.
+Alternatives choose_alternatives(const EventLine& line, const Node& node) {
+    const std::string options = line.counter.substr(std::min(line.counter.find(':'), line.counter.size()));
+    const auto names = split(line.event, '/');
+    Alternatives chosen{std::string(names.front())};
+    events::EventCatalog catalog(node);
+    std::vector<CoreKind> settled;
+    for (const std::string_view name : names) {
+        // A misspelt name must not pass for one that some cores lack.
+        if (name != "0" && !events::is_event(name, node)) return {std::string(name)};
+        const std::string event(name == "0" ? impossible_event : name);
+        const auto columns = events::encode_events(name == "0" ? event : event + options, node);
+        for (const EventEncoding& encoding : columns.front().request) {
+            const CoreKind kind = node.family->units[encoding.unit].core_kind;
+            if (std::ranges::any_of(settled, [&](CoreKind each) { return each == kind || each == CoreKind::any; }))
+                continue;
+            if (chosen.request.empty()) chosen.leading = event;
+            chosen.request.push_back(encoding);
         }
-        std::erase_if(other.request, [&](const EventEncoding& encoding) {
-            return std::ranges::any_of(column.request, [&](const EventEncoding& earlier) {
-                return kind_of(earlier) == CoreKind::any || kind_of(earlier) == kind_of(encoding);
-            });
-        });
-        column.request.insert(column.request.end(), other.request.begin(), other.request.end());
+        const auto variants = catalog.find(name);
+        for (const events::Event& variant : variants) settled.push_back(variant.core_kind);
+        if (variants.empty()) settled.push_back(CoreKind::any);  // a raw code is every kind's
     }
-    column.event = alternatives;
+    return chosen;
 }
 
 }  // namespace
@@ -71,14 +82,20 @@ std::vector<EventLine> for_each_box(std::span<const EventLine> lines, const Node
 
 std::vector<events::Column> encode_lines(std::span<const EventLine> lines, const Node& node) {
     std::string text;
-    for (const auto& [number, counter, event] : lines)
-        text.append(text.empty() ? "" : ",").append(event, 0, event.find('/')).append(":").append(counter);
+    std::vector<Alternatives> chosen;
+    for (const EventLine& line : lines) {
+        const bool several = line.event.find('/') != std::string::npos;
+        chosen.push_back(several ? choose_alternatives(line, node) : Alternatives{line.event});
+        text.append(text.empty() ? "" : ",").append(chosen.back().leading).append(":").append(line.counter);
+    }
     auto columns = events::encode_events(text, node);
     // An event with no counter would spread over all boxes, and its columns would no longer match the lines.
     if (columns.size() != lines.size()) throw Error(EINVAL, "each event needs its counter, such as MBOX0C0 or MBOX#C0");
-    for (std::size_t i = 0; i < lines.size(); ++i)
-        if (!columns[i].request.empty() && lines[i].event.find('/') != std::string::npos)
-            add_alternatives(columns[i], lines[i].event, node);
+    for (std::size_t i = 0; i < lines.size(); ++i) {
+        if (chosen[i].leading == lines[i].event) continue;
+        columns[i].event = lines[i].event;
+        if (!columns[i].request.empty() && !chosen[i].request.empty()) columns[i].request = chosen[i].request;
+    }
     return columns;
 }
 

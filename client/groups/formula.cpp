@@ -148,7 +148,7 @@ std::optional<std::size_t> find_column(std::string_view name, std::span<const ev
     return std::nullopt;
 }
 
-/// Finds the columns of a name such as MBOX#C0, whose options may be left out.
+/// Finds the columns of a name such as MBOX#C0, whose options may be left out. Throws if they count different events.
 std::vector<std::size_t> find_boxes(std::string_view name, std::span<const events::Column> columns) {
     std::vector<std::size_t> found;
     const auto pattern = name.substr(0, name.find(':'));
@@ -161,6 +161,10 @@ std::vector<std::size_t> find_boxes(std::string_view name, std::span<const event
             (options.empty() || same_ignoring_case(columns[i].options, options)))
             found.push_back(i);
     }
+    for (const std::size_t i : found)
+        if (const events::Column& first = columns[found.front()]; !same_ignoring_case(columns[i].event, first.event))
+            throw Error(EINVAL, "'{}' would add different events, those of {} and {}; name the counters", name,
+                        first.counter, columns[i].counter);
     return found;
 }
 

@@ -2,6 +2,7 @@
 #include "client/groups/group.hpp"
 
 #include <algorithm>
+#include <filesystem>
 #include <map>
 #include <mutex>
 #include <optional>
@@ -97,7 +98,10 @@ Group load_group_file(const std::string& path, const Node& node) {
 
 std::optional<Group> search_folders(const Paths& folders, std::string_view name, const Node& node) {
     for (const auto& folder : folders) {
-        const auto paths = group_files(folder, name);
+        Paths paths = group_files(folder, name);
+        // An empty file hides nothing. The shell makes one before `pmugate groups NAME --dump >NAME.txt` starts.
+        std::error_code ignored;
+        std::erase_if(paths, [&](const std::string& path) { return std::filesystem::file_size(path, ignored) == 0; });
         const auto exact = std::ranges::find(paths, name, group_name_of);
         if (!paths.empty()) return load_group_file(exact != paths.end() ? *exact : paths.front(), node);
     }

@@ -3,6 +3,7 @@
 #include <map>
 #include <random>
 
+#include "client/base/environment.hpp"
 #include "client/base/write_file.hpp"
 #include "client/groups/builtin.hpp"
 #include "client/groups/group_file.hpp"
@@ -242,6 +243,24 @@ TEST_CASE("each kind of core counts the first alternative that it has") {
           std::map<CoreKind, std::uint64_t>{{performance, 0x412E}, {efficiency, 0x412E}});
     CHECK_THAT(group_of("EVENTSET\nPMC0 L1D_REPLACEMENT/ICACHE_MISES/0", node).columns.at(0).problem,
                Contains("no event ICACHE_MISES"));
+    // The performance cores have this event, but it is refused, which must not read as 0.
+    CHECK(controls("ICACHE_MISSES/MEM_TRANS_RETIRED_LOAD_LATENCY_GT_4/0") ==
+          std::map<CoreKind, std::uint64_t>{{efficiency, 0x0280}});
+}
+
+TEST_CASE("a later alternative is counted where no core has the first") {
+    Node node = node_of("adl");
+    for (std::size_t unit = 0; unit < node.units.size(); ++unit)
+        if (node.family->units[unit].core_kind == CoreKind::efficiency) node.units[unit].counters = 0;
+    const events::Column column = group_of("EVENTSET\nPMC0 ICACHE_MISSES/L1D_REPLACEMENT", node).columns.at(0);
+    CHECK(column.problem.empty());
+    REQUIRE(column.request.size() == 1);
+    CHECK((column.request[0].control & 0xFFFF) == 0x0151);
+}
+
+TEST_CASE("a sum over boxes is refused if they count different events") {
+    CHECK_THROWS_WITH(group_of("EVENTSET\nMBOX0C0 CAS_COUNT_RD\nMBOX1C0 CAS_COUNT_WR\nMETRICS\nLines MBOX#C0"),
+                      Contains("would add different events"));
 }
 
 TEST_CASE("an event's name in a formula is its sum over the boxes") {
@@ -331,14 +350,14 @@ TEST_CASE("a user's file keeps its name when a release adds a group of that name
     // The groups of release 0.1.0.
     const std::string first =
         " BRANCH CACHE CLOCK CPI CYCLE_ACTIVITY CYCLE_STALLS DATA ENERGY FLOPS_AVX FLOPS_DP FLOPS_SP HBM ICACHE L2 "
-        "L2CACHE L2_REQUESTS L3 L3CACHE MEM1 MEM2 NUMA PMM QPI QPI_DATA SOFTWARE SUMMARY TLB TLB_DATA TLB_INSTR TMA UPI"
-        " UOPS_EXEC UOPS_ISSUE UOPS_RETIRE ";
+        "L2CACHE L2_REQUESTS L3 L3CACHE MEM1 MEM2 NUMA PMM QPI QPI_DATA SOFTWARE SUMMARY TLB TLB_DATA TLB_INSTR TMA "
+        "UPI ";
     const Folders folders;
     for (const auto family : split("hsx bdx skl skx clx icx spr emr gnr adl zen2 zen3 zen4 zen5", ' ')) {
         const Node node = node_of(family);
         const std::string had = first + (family == "hsx" ? "" : "DIVIDE ") +
                                 (family == "adl" ? "" : "MEM MEM_DP MEM_SP ") +
-                                (family == "skx" || family == "clx" ? "CACHES " : "");
+                                (family == "skx" || family == "clx" ? "CACHES UOPS_EXEC UOPS_ISSUE UOPS_RETIRE " : "");
         for (const std::string& name : groups::builtin_group_names(*node.family)) {
             CAPTURE(family, name);
             const auto builtin = groups::builtin_group(name, node);
@@ -356,6 +375,14 @@ TEST_CASE("a user's file gives a family a group that it lacks") {
     CHECK_THROWS_WITH(groups::load_group("FLOPS_DP", node_of("hsx")), Contains("no events that count floating-point"));
     folders.write(".likwid/groups/haswellEP/FLOPS_DP.txt", "the user's");
     CHECK(groups::load_group("FLOPS_DP", node_of("hsx")).summary == "the user's");
+}
+
+TEST_CASE("an empty file hides no group") {
+    const Folders folders;
+    folders.write(".likwid/groups/haswellEP/UOPS_ISSUE.txt", "the user's");
+    CHECK(groups::load_group("UOPS_ISSUE", node_of("hsx")).summary == "the user's");
+    std::filesystem::resize_file(home_folder() + "/.likwid/groups/haswellEP/UOPS_ISSUE.txt", 0);
+    CHECK_THAT(groups::load_group("UOPS_ISSUE", node_of("hsx")).summary, Contains("micro-operations"));
 }
 
 TEST_CASE("a path, an event or an event string can stand for a group") {
