@@ -26,7 +26,7 @@ connected. Whatever its classes, it may name only the CPUs of its cpuset.
 	Units that see a whole socket or L3 cache, such as memory controllers.
 
 *energy*
-	RAPL, temperature and voltage.
+	RAPL, temperature, throttling, voltage and p-state.
 
 *all*
 	The four above.

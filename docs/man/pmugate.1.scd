@@ -142,7 +142,8 @@ program's name.
 
 ## topology [CPUS]
 
-Shows the node's CPUs and domains, or the CPUs that an expression selects.
+Shows the node's CPUs, domains and kinds of core, or the CPUs that an expression
+selects.
 
 *--per-cpu*
 	Show the core, cache, die, NUMA node and socket of each CPU.
