@@ -75,6 +75,9 @@ each metric for all CPUs in turn. The last, partial interval is dropped.
 *-i*, *--info*
 	The CPU.
 
+*-h*, *--help*
+	The options.
+
 *-v*, *--version*
 	The version of LIKWID's interface, and pmugate's.
 
