@@ -85,6 +85,8 @@ NodeCounts::Whole NodeCounts::inclusive(const groups::Group& group) const {
     if (!whole.exact) return whole;
 
     whole.occupancy = occupancy_of_parts_;
+    // The node's intervals are timed a little apart from a rank's own, which shows in a region of microseconds.
+    whole.occupancy.runtime = std::max(runtime, longest_occupancy_.runtime);
     for (auto& [place, domain] : whole.domains) {
         const auto sum = summed_parts_.find(place);
         if (sum == summed_parts_.end() || (place.first == Scope::thread && domain.ranks == 1)) continue;

@@ -257,6 +257,12 @@ TEST_CASE("the parts of a node's ranks add up to what happened while any was ins
     CHECK_THAT(formats::format_summary(summary, {}), Contains("several ranks share have no exclusive count"));
 }
 
+TEST_CASE("a node is inside a region for no less time than one of its ranks") {
+    results::Job job;
+    for (const results::Run& rank : {rank_with(0, 0.995), rank_with(1, 0)}) job.add(through_file(rank), "file");
+    CHECK(job.summarise().sections.at(0).runtime() == 1);
+}
+
 TEST_CASE("without every rank's part, shared counts are the longest rank's and called partial") {
     results::Job job;
     results::Run first = rank_with(0, 0.25), second = rank_with(1, std::nullopt);
