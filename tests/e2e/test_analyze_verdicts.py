@@ -98,7 +98,7 @@ def test_two_causes_of_like_size_are_called_mixed(simulator, analyze):
     assert "wait for L3" in region["verdict"]["evidence"][0] and "wrong guesses" in region["verdict"]["evidence"][-1]
 
 
-# They need a register that the gate does not allow.
+# They need different values in the front end's one filter.
 NEED_FRONTEND_REGISTER = {"Branch_Resteers", "MS_Switches", "MS", "Few_Uops_Instructions", "Microcode_Sequencer"}
 # Cascade Lake's formulas need these only with SMT.
 BOTH_THREADS = {"CPU_CLK_UNHALTED.THREAD_ANY", "INT_MISC.RECOVERY_CYCLES_ANY"}

@@ -139,11 +139,12 @@ void print_event_list(std::span<const ListedEvent> events, const Node& node) {
     fmt::print("Events of {}{}\n", node.family->title, node.simulated ? " (simulated)" : "");
     for (const auto& [index, members] : by_unit) {
         const Unit& unit = node.family->units[index];
-        fmt::print(
-            "\n{}{}: {}{}\n", unit.name,
-            unit.core_kind == CoreKind::any ? "" : fmt::format(" ({} cores)", names_of(unit.core_kind).name),
-            counter_name(unit.counters.front(), 0),
-            unit.counters.size() * unit.boxes == 1 ? "" : " to " + counter_name(unit.counters.back(), unit.boxes - 1U));
+        // A gauge unit's further counters are for libmsr's calls, and have no events.
+        const std::size_t count = unit.reading == Reading::gauge ? 1 : unit.counters.size();
+        fmt::print("\n{}{}: {}{}\n", unit.name,
+                   unit.core_kind == CoreKind::any ? "" : fmt::format(" ({} cores)", names_of(unit.core_kind).name),
+                   counter_name(unit.counters.front(), 0),
+                   count * unit.boxes == 1 ? "" : " to " + counter_name(unit.counters[count - 1], unit.boxes - 1U));
         const bool absent = node.units[index].counters == 0;
         if (absent) fmt::print("  ({})\n", printable(events::absence_of(index, {}, node)));
         for (const ListedEvent* listed : members) {
