@@ -17,7 +17,8 @@ struct block {
 /* Adds one x86-64 instruction to a block. */
 void decode(const uint8_t* bytes, size_t size, struct block* block);
 
-/* Takes the arguments pmu=clx|spr|lnl|zen3|zen4 and cpi=N. NULL, after a message, if they or `cpu_count` will not do. */
+/* Takes the arguments pmu=clx|spr|lnl|zen3|zen4 and cpi=N. NULL, after a message, if they or `cpu_count` will not do.
+ */
 const struct pmu_model* create_model(int cpu_count, int count, char** arguments);
 
 /* Counts one pass of a CPU through a `struct block`. */
