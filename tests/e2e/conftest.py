@@ -41,7 +41,7 @@ def need_root():
 
 def need_likwid():
     if not DEBIAN_LIKWID.exists():
-        pytest.skip("needs Debian's likwid package")
+        pytest.skip("needs Debian 12's likwid package")
 
 
 def pytest_runtest_setup(item):
