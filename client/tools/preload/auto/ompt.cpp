@@ -53,7 +53,8 @@ void on_parallel_begin(ToolData*, const void*, ToolData* team, unsigned, int fla
     if (std::exchange(is_in_gomp_fork, false) || (flags & league) != 0 || return_address == nullptr) return;
     const std::string_view text = location != nullptr && location->text != nullptr ? location->text : "";
     const void* code = static_cast<const char*>(return_address) - 1;
-    const TeamFork fork = !text.empty() && !text.starts_with(";unknown;")
+    // Unoptimised, GCC 13's `starts_with` would need the C++ library.
+    const TeamFork fork = !text.empty() && text.rfind(";unknown;", 0) != 0
                               ? begin_fork(key_of(location), location, text)
                               : begin_fork(key_of(body != nullptr ? body : code), code);
     if (fork.call == nullptr) return;
