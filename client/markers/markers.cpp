@@ -7,6 +7,7 @@
 
 #include "client/base/log.hpp"
 #include "client/base/signals.hpp"
+#include "client/markers/group_switcher.hpp"
 #include "client/markers/marker_lease.hpp"
 #include "client/markers/thread_registry.hpp"
 #include "client/markers/threads_stopped.hpp"
@@ -35,13 +36,14 @@ MarkerContext context_for(const std::shared_ptr<measure::Measurement>& measureme
 
 }  // namespace
 
+/// Holds one process's lease and threads from Init to Close, and gives a forked child threads of its own.
 class Markers::State {
 public:
     State(const std::shared_ptr<measure::Measurement>& measurement, int first_group, const Descriptor& launchers,
           bool rdpmc)
         : has_launcher(launchers), context_(context_for(measurement, first_group, launchers, rdpmc)) {
         const SignalsBlocked blocked;
-        lease_.emplace(context_);
+        switcher_.emplace(context_, lease_.emplace(context_));
         context_.session = context_.store->begin_session();
         try {
             begin();
@@ -84,50 +86,8 @@ public:
         return action(own);
     }
 
-    void next_group(MarkerThread& own, bool in_team) {
-        const std::uint32_t epoch = std::exchange(own.latest_epoch, 0);
-        if (in_team && epoch != 0 && epoch == left_epoch_) return;
-        const bool has_counters = lease_->follow();
-        const int active = context_.measurement->active();
-        // A group that was refused has had its turn.
-        if (refused_in_epoch_ != shared().epoch) turn_ = active;
-        turn_ = turn_ + 1 < context_.measurement->group_count() ? std::max(turn_ + 1, context_.first_group)
-                                                                : context_.first_group;
-        refused_in_epoch_ = 0;
-        if (has_counters && turn_ == active) return;
-        left_epoch_ = shared().epoch;
-        try {
-            switch_to(own, turn_);
-        } catch (const Error&) {
-            refused_in_epoch_ = shared().epoch;
-            throw;
-        }
-    }
-
-    void switch_to(MarkerThread& own, int group) {
-        context_.measurement->plan(group);  // throws if there is none
-        own.locked([] {});
-        const ThreadsStopped stopped(context_, own.shared());
-        if (stopped.any_in_call)
-            throw Error(EINTR, "the group was not switched, as a signal handler is closing the markers");
-        set_switching(true);
-        std::exception_ptr refusal;
-        own.leave_group(stopped.others_inside);
-        lease_->review(true);
-        threads().for_each([](MarkerThread& thread) { thread.unbind(); });
-        const int before = context_.group_with(context_.store->layout(shared().group).signature);
-        for (const int wanted : {group, before}) {
-            try {
-                if (wanted >= 0) lease_->take(wanted);
-                break;
-            } catch (const Error&) {
-                if (!refusal) refusal = std::current_exception();
-            }
-        }
-        own.enter_group(stopped.others_inside);
-        set_switching(false);
-        if (refusal) std::rethrow_exception(refusal);
-    }
+    void next_group(MarkerThread& own, bool in_team) { switcher_->next_group(threads(), own, in_team); }
+    void switch_to(MarkerThread& own, int group) { switcher_->switch_to(threads(), own, group); }
 
     void follow_switch() {
         if (lease_ && !lease_->is_current()) exclusively([&](MarkerThread&) { lease_->follow(); });
@@ -196,18 +156,9 @@ private:
         end_session();
         if (in_use) return;
         context_.measurement->release();
+        switcher_.reset();
         lease_.reset();
         context_.measurement.reset();
-    }
-
-    void set_switching(bool switching) {
-        shared().switching = switching;
-        if (switching) {
-            ++context_.store->run().switching;
-            lease_->interrupt();
-        } else {
-            --context_.store->run().switching;
-        }
     }
 
     ThreadRegistry& threads() {
@@ -232,14 +183,12 @@ private:
     }
 
     MarkerContext context_;
-    std::optional<MarkerLease> lease_;
+    std::optional<MarkerLease> lease_;  ///< this and the next are empty once the markers are closed
+    std::optional<GroupSwitcher> switcher_;
     std::atomic<ThreadRegistry*> threads_{new ThreadRegistry(context_)};
     const ProcessMark process_;
     std::atomic<std::uint32_t> adopted_by_{process_generation()};
     bool session_ended_ = false;
-    int turn_ = 0;
-    std::uint32_t left_epoch_ = 0;  ///< the one that the last `next_group` ended
-    std::uint32_t refused_in_epoch_ = 0;
 };
 
 Markers::Markers(const std::shared_ptr<measure::Measurement>& measurement, int first_group, const char* store_address,

@@ -7,6 +7,7 @@ markers_lib = static_library(
   'context.cpp',
   'counter_reader.cpp',
   'cpu_hold.cpp',
+  'group_switcher.cpp',
   'layout.cpp',
   'local_reads.cpp',
   'marker_lease.cpp',
