@@ -1,5 +1,6 @@
-// The user's own settings, which hold for everything that a process does. What steers one measurement is read by the
-// C APIs and the commands, and passed down: see client/measure/environment.hpp.
+// The user's own settings, which hold for everything that a process does: where its files and its daemon are. These are
+// the only variables that code below the C APIs and the commands may ask for, as .ci/lint checks. What steers one
+// measurement is read up there, and passed down: see client/measure/environment.hpp.
 #pragma once
 
 #include <cstdlib>
@@ -23,6 +24,10 @@ inline std::string user_folder(const char* variable, const char* below_home) {
 }
 inline std::string user_data_folder() { return user_folder("XDG_DATA_HOME", "/.local/share"); }
 inline std::string user_cache_folder() { return user_folder("XDG_CACHE_HOME", "/.cache"); }
+
+/// Folders of group files, joined by colons.
+inline std::string chosen_group_path() { return trusted_variable("PMUGATE_GROUP_PATH"); }
+inline std::string chosen_socket() { return trusted_variable("PMUGATE_SOCKET"); }
 
 inline bool terminal_takes_colour() {
     const std::string terminal = environment_variable("TERM");

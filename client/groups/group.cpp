@@ -47,7 +47,7 @@ std::string in_likwid_layout(std::string_view root, const Node& node) {
 Paths first_folders(const Node& node) {
     Paths folders;
     if (const std::string root = program_path(); !root.empty()) folders.push_back(in_likwid_layout(root, node));
-    const std::string roots = trusted_variable("PMUGATE_GROUP_PATH") + ":" PMUGATE_SYSCONFDIR "/pmugate/groups";
+    const std::string roots = chosen_group_path() + ":" PMUGATE_SYSCONFDIR "/pmugate/groups";
     for (const std::string_view root : split(roots, ':')) {
         if (root.empty()) continue;
         folders.push_back(fmt::format("{}/{}", root, node.family->name));

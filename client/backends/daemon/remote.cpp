@@ -5,7 +5,6 @@
 
 #include <array>
 #include <cerrno>
-#include <cstdlib>
 #include <cstring>
 #include <list>
 
@@ -14,6 +13,7 @@
 #include "client/backends/daemon/register_write.hpp"
 #include "client/backends/daemon/unit_map.hpp"
 #include "client/backends/refusal_text.hpp"
+#include "client/base/environment.hpp"
 #include "common/base/cpu_mask.hpp"
 #include "common/base/error.hpp"
 #include "common/base/text.hpp"
@@ -423,8 +423,8 @@ private:
 }  // namespace
 
 std::string socket_path() {
-    const char* chosen = ::secure_getenv("PMUGATE_SOCKET");
-    return chosen != nullptr && *chosen != '\0' ? chosen : PMUGATE_DEFAULT_SOCKET;
+    const std::string chosen = chosen_socket();
+    return chosen.empty() ? PMUGATE_DEFAULT_SOCKET : chosen;
 }
 
 std::shared_ptr<DaemonBackend> connect_to_daemon() { return std::make_shared<RemoteBackend>(); }

@@ -7,6 +7,7 @@
 #include "client/backends/daemon/remote.hpp"
 #include "client/backends/rdpmc/kernel_setting.hpp"
 #include "client/backends/refusal_text.hpp"
+#include "client/base/environment.hpp"
 #include "client/tools/pmugate/command.hpp"
 #include "common/base/cpus.hpp"
 #include "common/base/files.hpp"
@@ -77,8 +78,8 @@ private:
             return fail("service", refusal_->what(),
                         "sudo journalctl -u pmugate -n 20, then sudo systemctl restart pmugate.socket");
         fail("service", "no pmugated listens on " + backends::socket_path(),
-             std::getenv("PMUGATE_SOCKET") ? "unset PMUGATE_SOCKET, or start pmugated with that --socket"
-                                           : "sudo systemctl enable --now pmugate.socket");
+             !chosen_socket().empty() ? "unset PMUGATE_SOCKET, or start pmugated with that --socket"
+                                      : "sudo systemctl enable --now pmugate.socket");
     }
 
     void check_group() {
