@@ -193,7 +193,11 @@ constexpr bool has_kind(const Family& family, CoreKind kind) {
 /// Every description, the generic ones ("intel", "amd", "generic") last.
 std::span<const Family* const> families();
 /// By `Family::name`; null if there is none.
-const Family* find_family(std::string_view name);
+inline const Family* find_family(std::string_view name) {
+    for (const Family* family : families())
+        if (family->name == name) return family;
+    return nullptr;
+}
 /// The description of this CPU, or its vendor's generic one.
 const Family& family_of(const CpuIdentity& cpu);
 

@@ -18,11 +18,6 @@ bool is_among(const CpuIdentity& cpu, std::span<const ModelRange> models) {
 
 std::span<const Family* const> families() { return all_families; }
 
-const Family* find_family(std::string_view name) {
-    const auto* found = std::ranges::find(all_families, name, &Family::name);
-    return found == all_families.end() ? nullptr : *found;
-}
-
 const Family& family_of(const CpuIdentity& cpu) {
     const Family* found = *std::ranges::find_if(all_families, [&](const Family* family) {
         return family->vendor == cpu.vendor && (family->models.empty() || is_among(cpu, family->models));

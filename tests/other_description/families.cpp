@@ -43,11 +43,6 @@ constexpr std::array all_families{&clx, &toy, &generic::any_intel, &generic::any
 
 std::span<const Family* const> families() { return all_families; }
 
-const Family* find_family(std::string_view name) {
-    const auto* found = std::ranges::find(all_families, name, &Family::name);
-    return found == all_families.end() ? nullptr : *found;
-}
-
 const Family& family_of(const CpuIdentity& cpu) {
     return **std::ranges::find_if(all_families, [&](const Family* family) {
         return family->vendor == cpu.vendor && (family->models.empty() || family->models[0].first_model == cpu.model);
