@@ -1,6 +1,7 @@
 """The roofs of `pmugate peaks` against likwid-bench's best kernels, on this machine's real CPUs.
 
-likwid-bench runs every kernel that could be the best for a moment, and then the best two for longer.
+likwid-bench runs every kernel that could be the best for a moment. The best two then run for longer, by turns with
+`pmugate peaks`.
 """
 import json
 import os
@@ -28,32 +29,41 @@ def likwid_bench(kernel, kilobytes, threads, iterations):
     return 1e6 * flops, 1e6 * bandwidth, seconds
 
 
-def likwids_best(pattern, kilobytes, threads, column):
-    """The name and the rate of the fastest kernel whose name matches."""
+def finalists(pattern, kilobytes, threads, column):
+    """For the two fastest kernels whose names match: a function that gives the rate of a longer run, and the name."""
     listed = re.findall(rf"^({pattern}) - ", harness.run("likwid-bench", "-a").stdout, re.M)
     short = max(2, 2_000_000 // kilobytes)
     first = {kernel: likwid_bench(kernel, kilobytes, threads, short) for kernel in listed}
-    finalists = sorted(first, key=lambda kernel: first[kernel][column])[-2:]
-    rates = {kernel: max(likwid_bench(kernel, kilobytes, threads, max(2, int(short * 0.3 / first[kernel][2])))[column]
-                         for _ in range(rig.TRIES)) for kernel in finalists}
-    return max(rates.items(), key=lambda each: each[1])
+    best = sorted(first, key=lambda kernel: first[kernel][column])[-2:]
+    return lambda: max((likwid_bench(kernel, kilobytes, threads, max(2, int(short * 0.3 / first[kernel][2])))[column],
+                        kernel) for kernel in best)
+
+
+def pmugate_peaks(cpus):
+    """The roofs of one run, and its seconds."""
+    file = rig.scratch() / "roofs.json"
+    seconds = rig.seconds(lambda: harness.run(harness.PMUGATE, "peaks", "-C", cpus, "--json", file,
+                                              env={"XDG_CACHE_HOME": rig.scratch()}))
+    return json.loads(file.read_text()) | {"seconds": seconds}
 
 
 def compare(threads):
     cpus = harness.run(harness.PMUGATE, "topology", f"E:N:{threads}").stdout.strip()
-    file = rig.scratch() / "roofs.json"
-    seconds = rig.seconds(lambda: harness.run(harness.PMUGATE, "peaks", "-C", cpus, "--json", file,
-                                              env={"XDG_CACHE_HOME": rig.scratch()}))
-    roofs = json.loads(file.read_text())
-    where = f"{threads} CPU{'s' * (threads > 1)}{' of a busy node' * roofs['busy']}"
-    rig.below(f"pmugate peaks on {where}", seconds, "s", goal=10)
-    for precision, pattern in [("dp", f"peakflops_{WIDEST}(?:_fma)?"), ("sp", f"peakflops_sp_{WIDEST}(?:_fma)?")]:
-        kernel, rate = likwids_best(pattern, 16, threads, 0)
-        ours = max(rate for name, rate in roofs.items() if name.startswith(precision))
-        rig.reaches(f"{precision.upper()} on {where}", ours / 1e9, rate / 1e9, "GFLOP/s", 0.95, of=kernel)
-    for level, kilobytes, streaming in [("l1", 24, ""), ("memory", max(100_000, 1_000_000 // threads), "(?:_mem)?")]:
-        kernel, rate = likwids_best(f"(?:{TRANSFERS}){streaming}_{WIDEST}(?:_fma)?", kilobytes, threads, 1)
-        rig.reaches(f"{level.capitalize()} on {where}", roofs[level] / 1e9, rate / 1e9, "GB/s", 0.95, of=kernel)
+    # By the start of the names of our roofs. Memory comes last, and so is timed next to ours.
+    rivals = {"dp": finalists(f"peakflops_{WIDEST}(?:_fma)?", 16, threads, 0),
+              "sp": finalists(f"peakflops_sp_{WIDEST}(?:_fma)?", 16, threads, 0),
+              "l1": finalists(f"(?:{TRANSFERS})_{WIDEST}(?:_fma)?", 24, threads, 1),
+              "memory": finalists(f"(?:{TRANSFERS})(?:_mem)?_{WIDEST}(?:_fma)?", max(100_000, 1_000_000 // threads),
+                                  threads, 1)}
+    theirs, ours = zip(*(({roof: run() for roof, run in rivals.items()}, pmugate_peaks(cpus))
+                         for _ in range(rig.TRIES)))
+    where = f"{threads} CPU{'s' * (threads > 1)}{' of a busy node' * any(run['busy'] for run in ours)}"
+    rig.below(f"pmugate peaks on {where}", min(run["seconds"] for run in ours), "s", goal=10)
+    for roof, title, unit in [("dp", "DP", "GFLOP/s"), ("sp", "SP", "GFLOP/s"), ("l1", "L1", "GB/s"),
+                              ("memory", "Memory", "GB/s")]:
+        their_rate, kernel = max(run[roof] for run in theirs)
+        our_rate = max(rate for run in ours for name, rate in run.items() if name.split("_")[0] == roof)
+        rig.reaches(f"{title} on {where}", our_rate / 1e9, their_rate / 1e9, unit, 0.95, of=kernel)
 
 
 if not shutil.which("likwid-bench") or "avx" not in FLAGS:
