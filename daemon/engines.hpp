@@ -9,7 +9,8 @@
 namespace pmugate::daemon {
 
 struct Engines {
-    /// For the gate. Its node is the one that clients see, but it has no box of the units that are `by_perf`.
+    /// The devices and boxes for the gate. Its node is the one that clients see, but its `instances` leave out the
+    /// units that are `by_perf`.
     hardware::Discovery registers;
     /// For the perf engine. Both are null unless some unit is `by_perf`.
     std::unique_ptr<perf::PmuTable> pmus;

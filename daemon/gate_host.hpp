@@ -21,7 +21,7 @@ public:
     RegisterAccess& register_access() { return engine_.register_access(); }
 
 private:
-    /// Looks for the lock of a process in direct mode. One that began before the daemon keeps its counters.
+    /// Whether a process in direct mode has locked these bits. One that began before the daemon keeps its counters.
     bool held_elsewhere(const gate::Bits& bits) override;
     void schedule(std::optional<std::chrono::steady_clock::time_point> due) override;
     void preempted(const LeaseOwner& owner) override { log_preempted(owner); }

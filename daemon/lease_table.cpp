@@ -49,7 +49,7 @@ Rights LeaseTable::rights_of(const Peer& peer) {
 std::shared_ptr<Grant> LeaseTable::grant(const Peer& peer, LeaseRequest request, UserQuota::Reservation reservation) {
     Rights rights = rights_of(peer);
     const Needs needs = check_permitted(request, engine_.node(), rights);
-    // The owner of the site lock need not wait for the next review to get other users' counters.
+    // End other users' leases now if the site lock exists, so that its owner need not wait for the next review.
     if (std::error_code absent; std::filesystem::exists(site_lock_path, absent))
         revoke_refused([](Grant& other) { check_site_lock(other.owner.uid); });
     request.owner = {peer.uid, peer.pid};

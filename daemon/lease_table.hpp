@@ -31,7 +31,7 @@ struct Grant {
     std::vector<int> cpus;
     std::size_t event_count = 0;
     bool yielding = false;
-    std::vector<int> barred_cpus;  ///< the owner's, as of the latest check; belongs to the table's lock
+    std::vector<int> barred_cpus;  ///< outside the owner's cpuset at the latest check; guarded by the table's lock
     UserQuota::Reservation reservation;
     std::unique_ptr<Lease> lease;
     std::atomic<bool> ended{false};
@@ -39,7 +39,7 @@ struct Grant {
 
 class LeaseTable {
 public:
-    /// Asks for a call of `review` at that time, in place of any earlier wish. Nothing means never.
+    /// Asks for a call of `review` at that time, and cancels the call asked for before. `nullopt` only cancels.
     using ReviewScheduler = std::function<void(std::optional<std::chrono::steady_clock::time_point>)>;
 
     LeaseTable(Engine& engine, Policy policy, ReviewScheduler schedule_review);

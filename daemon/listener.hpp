@@ -1,4 +1,4 @@
-// The listening socket, and the two things that the daemon has to do with systemd.
+// The listening socket, and the daemon's dealings with systemd: socket activation and the notice that it is ready.
 #pragma once
 
 #include <sys/socket.h>
@@ -19,7 +19,8 @@ public:
 
     int descriptor() const { return socket_.get(); }
     Descriptor take_socket() { return std::move(socket_); }
-    /// Notes the file that the helper has just published as this daemon's own.
+    /// Remembers the inode of the socket file that pmugate-policy has just created, so that the destructor removes no
+    /// other daemon's file.
     void adopt_file();
 
 private:

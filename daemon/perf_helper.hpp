@@ -15,7 +15,8 @@ public:
     /// Starts the helper, which changes to `user` and ends when this process does. Throws if it cannot count.
     PerfHelper(const std::string& program, const std::optional<ServiceUser>& user);
 
-    /// Passes on what `OpenRequest` has a field for. Throws if the helper has ended. One thread at a time.
+    /// Has the helper open an event, with only those attributes that `OpenRequest` has a field for. Throws if the
+    /// helper has ended. One thread at a time.
     std::unique_ptr<perf::EventFile> open(const perf_event_attr& attributes, const perf::PerfPlace& place,
                                           int leader) override;
     perf::PerfPages map(int /*event*/, std::size_t /*ring_pages*/, bool /*drained*/) override { return nullptr; }

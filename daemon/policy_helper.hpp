@@ -50,7 +50,8 @@ public:
         std::optional<ServiceUser> user;  ///< whom to become; nothing unless this process is root
         Policy policy;
     };
-    /// Asks for the next step, without waiting for it. Returns false if the helper has ended.
+    /// Asks the helper to publish the socket (the first time) or to reload the policy, and does not wait for the
+    /// answer. Returns false if the helper has ended.
     bool request() const;
     /// Waits for the next answer, and throws if that is an error. Its code is EPIPE if the helper has ended.
     Answer receive() const;

@@ -129,7 +129,7 @@ Session::PreparedBatch& Session::batch(std::uint16_t number) {
     return batches_.contains(number) ? batches_.at(number) : throw Error(refusal::unknown_batch, number);
 }
 
-// This is a marker's read. Rights were checked when the lease was granted, and the slots when the batch was prepared.
+// Every marker's read comes here. Rights were checked at the grant and at each review since, the slots in `prepare`.
 wire::Words Session::run(const Run& request) {
     const auto [prepared, cpu, checked, charged, in_full] = request;
     if (cpu != cpu_) follow(cpu);

@@ -32,7 +32,8 @@ public:
     wire::Words answer(wire::Words request);
 
 private:
-    /// A batch that the client has prepared, with the reply that its totals go into. Each member outlives the next.
+    /// A batch that the client has prepared, with the reply that its totals go into. The members' order matters:
+    /// `batch` must be destroyed before `reader`, and that before `grant`.
     struct PreparedBatch {
         UserQuota::Reservation reservation;
         std::shared_ptr<Grant> grant;
@@ -42,17 +43,21 @@ private:
         int only_cpu = -1;  ///< the CPU of all its slots, or -1 if they are of several
         wire::Frame reply;
     };
-    /// A decoded request to run a batch.
+    /// A decoded request to read a batch. `checked`: the client wants a check for interference, which markers do not
+    /// ask for. `charged`: it counts against the user's quota. `in_full`: it uses `Batch::read`, not `read_unchecked`.
     struct Run {
         PreparedBatch* prepared = nullptr;
         int cpu = -1;
         bool checked = false, charged = true, in_full = false;
     };
-    /// How many requests to run are remembered, and of how many words. They bound a connection's memory.
+    /// The most entries in `known_runs_`, and the most words of a request there. They bound a connection's memory.
     static constexpr std::size_t max_known_runs = 4, longest_known_run = 8;
 
     wire::Words decode_and_answer(wire::Words request);
     PreparedBatch& batch(std::uint16_t number);
+    /// Reads a batch, and returns the reply with its totals and their time. A `checked` read also checks the site lock,
+    /// and makes that time odd if and only if the lease has caveats. No other right is checked, because `LeaseTable`
+    /// ends a lease that loses its rights, and its totals are then `missing`.
     wire::Words run(const Run& request);
     wire::Frame greet(wire::Request::Hello::Reader hello);
     wire::Frame acquire(const LeaseRequest& request);
@@ -74,16 +79,17 @@ private:
     UserQuota& quota_;
     const Peer peer_;
     const CpuMask any_cpu_ = CpuMask::of_this_thread();
-    /// No class until the client has said hello. They only steer `follow`; each request is checked afresh.
+    /// The peer's rights when it said hello; no classes before that. They only tell whether hello has come, and keep
+    /// `follow` off barred CPUs. A request that needs rights looks them up afresh.
     Rights rights_at_hello_;
     int cpu_ = -1;  ///< where `follow` last went, or -1
     std::vector<Token> own_leases_;
     std::map<std::uint16_t, PreparedBatch> batches_;
-    /// The latest requests to run a batch, word for word, with their meanings. Decoding one again would cost a marker
-    /// about 500 instructions. It points into `batches_`, so it is cleared whenever a batch goes.
+    /// Caches the latest requests to read a batch: their bytes, and what those decode to. Decoding one again would cost
+    /// a marker about 500 instructions. It points into `batches_`, so it is cleared whenever a batch goes.
     std::vector<std::pair<wire::Frame, Run>> known_runs_;
     wire::Frame reply_;
-    bool sends_page_ = false;  ///< with that reply
+    bool sends_page_ = false;  ///< whether `reply_` goes out with the descriptor of the `WatchPage`
 };
 
 /// Sends without waiting. Returns false if the client has gone, or lets its replies pile up.

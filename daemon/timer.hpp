@@ -14,7 +14,7 @@ class Timer {
 public:
     Timer(boost::asio::io_context& io, std::function<void()> action);
 
-    /// Replaces the time that was set before. Nothing means never.
+    /// Sets the time of the action, in place of the one set before. `nullopt` stops the timer.
     void set(std::optional<std::chrono::steady_clock::time_point> due);
 
 private:

@@ -27,7 +27,8 @@ public:
     /// Throws EDQUOT if the user has no room for so many more slots.
     Reservation reserve(std::size_t slots);
 
-    /// Counts accesses to other CPUs' registers. Throws EAGAIN beyond `per_second`, after a burst of as many.
+    /// Counts accesses to other CPUs' registers. Throws EAGAIN once the user exceeds `per_second`; a burst of one
+    /// second's worth is allowed.
     void charge(std::size_t accesses, std::uint32_t per_second);
 
     /// The user's open connections. Only the main loop may touch it.

@@ -1,4 +1,5 @@
-// The two files for clients that read their counters with RDPMC. Neither gives them a right to do so.
+// Two files that the daemon keeps open for clients that read their counters with RDPMC: the kernel's setting `rdpmc`,
+// and the memory file behind `watch_page`. Neither gives a client the right to use RDPMC.
 #pragma once
 
 #include <sys/socket.h>
@@ -10,9 +11,10 @@
 
 namespace pmugate::daemon {
 
-/// Each is empty where the kernel lacks what it takes.
+/// Either descriptor is empty if the kernel does not offer that file.
 struct WatchFiles {
-    /// Needs the right to read root's files, and must come before the gate starts.
+    /// Opens both files, and maps `page` over `watch_page`. It needs the right to read root's files, and must come
+    /// before the gate starts.
     void open();
 
     /// The kernel's setting `rdpmc`, which only root can read, or -1.

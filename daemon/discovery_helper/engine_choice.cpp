@@ -7,7 +7,7 @@
 namespace pmugate::daemon {
 namespace {
 
-/// A machine whose MSRs cannot be opened.
+/// Describes a machine whose MSRs cannot be opened: every unit is absent, for the reason `why`.
 hardware::Discovery without_registers(hardware::Machine& machine, const Error& why) {
     hardware::Discovery found{.node = hardware::identify(machine)};
     found.msr.assign(static_cast<std::size_t>(found.node.cpus.back().id) + 1, &hardware::lost_box());

@@ -26,8 +26,8 @@ void tell_daemon(Fill fill) {
     capnp::writeMessageToFd(STDIN_FILENO, message);
 }
 
-/// Has the daemon run CPUID. A mock node gives a program another CPU by patching that instruction in its file, and
-/// sbin/pmugated is the only file of the service whose name is fixed.
+/// Asks the daemon to execute CPUID. The tests' mock node fakes a CPU by patching that instruction in a program's file,
+/// and sbin/pmugated is the only file of the service whose name is fixed.
 hardware::CpuidRegisters cpuid_by_daemon(int cpu, std::uint32_t leaf, std::uint32_t subleaf) {
     tell_daemon([&](wire::DiscoveryMessage::Builder message) {
         auto asked = message.initCpuid();

@@ -37,7 +37,7 @@ std::optional<cap_value_t> needed_capability() {
     return std::nullopt;
 }
 
-/// Leaves five system calls. The kernel itself then refuses an event on a task or a cgroup, whatever this program does.
+/// Allows only five system calls. The filter refuses an event on a task or a cgroup, whatever this program does.
 void filter_helper_calls() {
     const std::shared_ptr<void> rules(::seccomp_init(SCMP_ACT_ERRNO(ENOSYS)), ::seccomp_release);
     const std::array<scmp_arg_cmp, 2> whole_cpu{

@@ -11,8 +11,8 @@
 namespace pmugate::daemon {
 namespace {
 
-/// Leaves out the PMUs that trace or sample (intel_pt, intel_bts, ibs_op), those of the kernel's own software, probes
-/// and breakpoints, and those of devices.
+/// Whether the helper may open this PMU. It may not open those that trace or sample (intel_pt, intel_bts, ibs_op),
+/// those of the kernel's own software, probes and breakpoints, and those of devices.
 bool only_counts(std::string_view pmu) {
     constexpr std::string_view names[] = {"cpu",        "cpu_core",    "cpu_atom",   "cpu_lowpower", "msr",   "power",
                                           "power_core", "cstate_core", "cstate_pkg", "amd_l3",       "amd_df"};

@@ -12,7 +12,7 @@ inline int open_on_cpu(const perf_event_attr& attributes, int cpu, int leader) {
     return static_cast<int>(::syscall(SYS_perf_event_open, &attributes, no_task, cpu, leader, PERF_FLAG_FD_CLOEXEC));
 }
 
-/// Tries it with an event that counts nothing. Sets errno if the answer is no.
+/// Whether this process may count whole CPUs, which it tries with a dummy event. Sets errno if it may not.
 inline bool may_count_whole_cpus() {
     const auto trial = perf::perf_attributes(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY, {});
     return static_cast<bool>(Descriptor(open_on_cpu(trial, affinity().at(0), -1)));

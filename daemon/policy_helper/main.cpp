@@ -72,7 +72,7 @@ void check_policy(const HelperArguments& given) {
     load_watched(given);
     if (!service_user) return;
     drop_privileges(service_user);
-    // A draft in a private folder is not where the service will read it.
+    // Read it again as the service's user, unless it is in a private folder: the service will not read a draft there.
     const auto folder = std::filesystem::absolute(given.config.value_or("/")).parent_path();
     if (::access(folder.c_str(), X_OK) == 0)
         load_watched(given);
@@ -119,7 +119,7 @@ bool await_request() {
     return TEMP_FAILURE_RETRY(::recv(STDIN_FILENO, &request, sizeof request, 0)) > 0;
 }
 
-/// Takes the daemon's socket away from standard output.
+/// Takes the listening socket, passed as standard output, and points that at standard error. Closes other descriptors.
 Descriptor take_socket() {
     close_descriptors(STDERR_FILENO + 1);
     Descriptor socket(STDOUT_FILENO);

@@ -9,8 +9,8 @@
 
 namespace pmugate::daemon {
 
-/// To whom the files must belong. With file capabilities anybody may start the daemon, and must not bring a policy
-/// along.
+/// Who must own the policy files. It is root when the daemon has file capabilities, because anybody may then start it,
+/// and must not be able to give it a policy of their own.
 enum class Ownership { any, root };
 
 /// Adds the grants of one file to `policy`. Throws, naming `path` and the line, at the first fault.
