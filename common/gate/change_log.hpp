@@ -9,7 +9,7 @@
 
 namespace pmugate::gate {
 
-/// One write to a field. Values are in place, under the field's mask.
+/// One write to a field. Both values are shifted to their position in the register, and lie within the field's mask.
 struct Change {
     Field field;
     std::uint64_t written = 0, original = 0;

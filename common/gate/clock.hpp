@@ -25,7 +25,7 @@ public:
     }
 };
 
-/// It is never destroyed, as exit handlers may still measure.
+/// Returns the real clocks. The object is never destroyed, as exit handlers may still measure.
 inline const Clock& system_clock() {
     static const Clock* const clock = new Clock;
     return *clock;

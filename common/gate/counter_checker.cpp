@@ -17,7 +17,7 @@ bool is_box_clock(const Unit& unit) {
 
 }  // namespace
 
-// The clocks are read one after the other, so a delay between the two can only make the result too small.
+// Returns the time that the machine has spent suspended. A delay between the two reads can only make it too small.
 std::int64_t CounterChecker::time_asleep() const {
     const std::uint64_t since_boot = pool_.clock.since_boot();
     return static_cast<std::int64_t>(since_boot - pool_.clock.now());
@@ -57,7 +57,7 @@ void CounterChecker::check_due() {
         if (all || (watches && !counter->watchers.empty()) || (counter->armed && counter->nearly_due(now)))
             check(*counter);
     if (watches) watch_page.checked_at = now;
-    // These checks get at most a tenth of the time.
+    // The checks of counters that are read with RDPMC get at most a tenth of the time.
     if (watches) next_watch_ = now + std::max(watch_period, 10 * (pool_.clock.now() - now));
 
     std::uint64_t due = next_full_check_, expiry = never;
@@ -91,7 +91,7 @@ void CounterChecker::check_controls(RunningCounter& counter) noexcept {
     for (const RegisterOverride* each : counter.overrides) {
         const int fault = each->expected().check();
         if (fault == fault_none) continue;
-        // All users of these bits are disarmed. Otherwise the first to restart would take them for written.
+        // Disarm every counter that uses these bits, or the first to restart would think that they are still set.
         for (RunningCounter* user : std::vector(each->users)) {
             user->invalidate_and_explain(fault);
             pool_.disarm(*user);
@@ -128,7 +128,7 @@ void CounterChecker::restart(RunningCounter& counter) noexcept {
         pool_.overrides.restore_unused();
         EventRequest event{counter.encoding};
         event.front().counters = 1U << counter.index;
-        // Another counter is the second choice. Linux may have moved its watchdog to this one, where it then stays.
+        // Try the same counter first, then another. Linux may have moved its watchdog to this one for good.
         if (counter.can_move()) event.push_back(counter.encoding);
         const Assignment found = free_counter(event, counter.cpu);
         if (found.encoding == nullptr || found.shared) return;

@@ -11,7 +11,7 @@
 
 namespace pmugate::gate {
 
-/// How often counters are checked whose reads the gate does not see.
+/// How often the timer checks the counters that threads read with RDPMC, as the gate does not see those reads.
 inline constexpr std::uint64_t watch_period = 100 * millisecond;
 
 /// All calls but `is_overdue` need the gate's lock.
@@ -19,7 +19,8 @@ class CounterChecker {
 public:
     CounterChecker(CounterPool& pool, GateTimer& timer) : pool_(pool), timer_(timer), time_asleep_(time_asleep()) {}
 
-    /// Checks a counter's controls and reads it. A counter with a fault is disarmed, and restarted if it is free.
+    /// Checks a counter's controls and reads it. A counter with a fault is disarmed (its controls are restored), and
+    /// restarted if nobody else is using it.
     void check(RunningCounter& counter) noexcept;
     /// Invalidates the counters of a box that has counted nothing, if the box's clock shows that it is frozen.
     void check_frozen(const StallDetector::QuietBox& box);
@@ -28,7 +29,7 @@ public:
     bool is_overdue() const;
     /// Checks the counters whose time has come, or all of them if `is_overdue`, and sets the timer for the next.
     void check_due();
-    /// Sets the timer for a counter that has just been read.
+    /// Sets the timer so that a counter which has just been read is read again before it can wrap.
     void schedule(const RunningCounter& counter);
     /// Starts and stops the periodic check of all counters. It runs only while there are leases.
     void start();

@@ -45,7 +45,7 @@ void CounterPool::arm(RunningCounter& counter) {
     const MsrBits& power = counter.described().switched_on_by;
     if (const auto found = registers.read_bits(counter.instance, power))
         counter.power = {registers.msr(counter.instance, power.address), power.bits, *found};
-    // With room for all, noting an override cannot fail once it is made.
+    // Reserve first, so that `push_back` cannot throw after a register has been written.
     counter.overrides.reserve(5 + max_filters);
     const auto set = [&](Field::Role role, int index, std::uint64_t value) {
         const Field field{counter.cpu, encoding.unit, encoding.box, role, static_cast<std::uint8_t>(index)};

@@ -38,7 +38,8 @@ public:
     ChangeLog& change_log;
     const Clock& clock;
     OverrideTable overrides{registers, change_log};
-    /// The first half of the lock. It is enough for looking at the gate's records without touching a register.
+    /// The part of the gate's lock that excludes other threads; `lock` also excludes other processes. It is enough for
+    /// looking at the gate's records without touching a register.
     std::mutex mutex;
 
 private:

@@ -32,7 +32,7 @@ const CounterScheduler::Unavailable& CounterScheduler::unavailable(const hardwar
     Unavailable& found = place->second;
     const Unit& unit = registers_.unit(instance.unit);
     for (std::uint8_t n = 0; is_new && n < unit.counters.size(); ++n) {
-        // A hypervisor may hide the switch, so a counter whose switch does not read as on is tried out.
+        // If a counter's `switched_on_by` bits do not read as on, test whether it counts. A hypervisor may hide them.
         if (const MsrBits& power = unit.counters[n].switched_on_by;
             power.bits != 0 && registers_.read_bits(instance, power).value_or(0) == 0 &&
             registers_.stands_still(registers_.count_register(instance, n), cpu_.id))
@@ -49,7 +49,7 @@ const CounterScheduler::Unavailable& CounterScheduler::unavailable(const hardwar
         } else if (value != 0 && pool_.change_log.held_elsewhere(*bits)) {
             found.other_process |= 1U << n;
         } else if ((value & unit.control.running) != 0) {
-            // The kernel's pairs have no interrupt bit in their odd half.
+            // The odd counter of a pair is the kernel's if the even one is. It has no interrupt bit to show that.
             const bool kernels_pair = n % 2 == 1 && value == unit.control.pair && (found.kernel >> (n - 1) & 1) != 0;
             (kernels_pair || registers_.is_kernels(instance, n, value) ? found.kernel : found.left_running) |= 1U << n;
         }

@@ -12,7 +12,8 @@ namespace pmugate::gate {
 class EngineHost {
 public:
     virtual ~EngineHost() = default;
-    /// Asks for a call of `GateEngine::on_timer` at that time, in place of any earlier wish. Nothing means never.
+    /// Asks for a call of `GateEngine::on_timer` at that time, and cancels the call asked for before. `nullopt` only
+    /// cancels.
     virtual void schedule(std::optional<std::chrono::steady_clock::time_point> due) = 0;
     /// Tells that a yielding lease has lost a counter to another lease.
     virtual void preempted(const LeaseOwner& /*owner*/) {}

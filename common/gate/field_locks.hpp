@@ -22,7 +22,7 @@ public:
         return {.l_type = type, .l_whence = SEEK_SET, .l_start = byte, .l_len = 1};
     }
     off_t byte_of(const Bits& bits) const;
-    /// Whether another opening of that file has the field's lock.
+    /// Whether another open file description of `file`, the first CPU's msr device, holds the lock for these bits.
     bool held_elsewhere(int file, const Bits& bits) const;
     const DeviceNumbers& devices() const { return device_numbers_; }
 

@@ -30,12 +30,12 @@ GateBatch::GateBatch(CounterPool& pool, CounterChecker& checker, GateTimer& time
     if (!for_markers) return;
     std::erase(counters, nullptr);
     marker_.reset(new MarkerReads{std::move(counters)});
-    // An entry outlives its batch until the timer has checked its last reads.
+    // Drop the `MarkerReads` of batches that are gone, unless the timer has yet to check their last reads.
     std::erase_if(lease->marker_reads, [](const auto& reads) { return reads.use_count() == 1 && !reads->unchecked; });
     lease->marker_reads.push_back(marker_);
 }
 
-/// Marks the plain steps. The other counters that wrap are 8-byte PCI registers; it groups those that lie side by side.
+/// Marks the steps whose counter `is_plain`. Groups the other wrapping ones, 8-byte PCI registers, into adjacent runs.
 void GateBatch::find_runs() {
     Step* first = nullptr;
     for (Step& step : steps_) {
@@ -81,7 +81,7 @@ void GateBatch::note_controls() {
 
 std::span<const std::uint64_t> GateBatch::read_unchecked() {
     std::uint64_t now = pool_.clock.now();
-    // After a pause, a counter may need a restart. That must come before the read, or the region would hold it.
+    // After a pause, check first, as a counter may need a restart. Done later, that work would count in the region.
     if (marker_ && now > read_at_ + marker_check_period) now = (read(), pool_.clock.now());
     read_counters(now, marker_ != nullptr);
     return totals_;
@@ -130,7 +130,7 @@ CounterWatch GateBatch::watch() {
     }
     for (const Step* step = steps_.data() + steps_.size(); backwards && step != steps_.data();)
         if (--total, (--step)->plain) *total = read_plain(*step);
-    // The end is looked at last, as other leases may go on using a counter that this one has lost the right to.
+    // Test for the lease's end after the read, as other leases may go on using a counter that this one has lost.
     if (lease_->ended) [[unlikely]]
         std::ranges::fill(totals_, missing);
 }

@@ -3,8 +3,9 @@
 //
 // A check reads the counters' control registers too, which doubles the cost. An ordinary batch checks each `read`. A
 // marker's batch checks a read only if `marker_check_period` has passed since its last check. It leaves the last reads
-// of a burst to the gate's timer, in `GateEngine::check_marker_reads`. A Start uses `read_unchecked`, which
-// reads the first slot last. So a region's counts hold no check, and those of its first slot no other slot's read.
+// of a burst to the gate's timer, in `GateEngine::check_marker_reads`. A Start uses `read_unchecked`, which makes any
+// check before its read, and reads the first slot last. So a region's counts do not include the work of a check, and
+// its first slot does not count the reads of the other slots.
 #pragma once
 
 #include <cstdint>
@@ -38,15 +39,16 @@ private:
     /// How one slot is read.
     struct Step {
         RunningCounter* counter;        ///< null if the slot has none
-        hardware::Device* device;       ///< null if an earlier step has brought its `ResetTotals` up to date
-        std::uint64_t zero;             ///< without a counter, the slot's constant total
-        std::uint64_t epoch = missing;  ///< the counter's when its controls were noted; `missing` if it was not armed
-        /// If not 0, so many steps from this one on are adjacent PCI registers, which one system call reads.
+        hardware::Device* device;       ///< null if an earlier step's read has updated their shared `ResetTotals`
+        std::uint64_t zero;             ///< is subtracted from the counter's total; without a counter, the slot's total
+        std::uint64_t epoch = missing;  ///< the counter's epoch at `note_controls`; `missing` if it was not armed
+        /// If not 0, this step begins a *run* of so many adjacent PCI registers, which one system call reads.
         std::uint32_t run = 0, run_address = 0;
         bool in_run = false;  ///< an earlier step's run reads it
         bool plain = false;   ///< see `RunningCounter::is_plain`
 
-        /// These two turn the counter's total into the slot's, and back. The epoch and the count are converted apart.
+        /// `from_zero` turns the counter's total into the slot's by subtracting `zero`, and `absolute` turns it back.
+        /// The epoch and the count are converted separately.
         std::uint64_t from_zero(std::uint64_t total) const {
             if (zero == 0 || total == missing) [[likely]]
                 return total;

@@ -72,7 +72,7 @@ void GateEngine::end(LeaseRecord& lease, const MissingCause& cause) noexcept {
     for (const int cpu : lease.cpus) note_change_on(cpu);
     lease.ended_at = pool_.clock.now();
     lease.end_cause = cause;
-    // The readers of a revoked lease did not see the end coming. A last check saves what they have read so far.
+    // Check a revoked lease's counters a last time. Its readers had no warning, and this confirms their reads so far.
     for (const LeaseRecord::Slot& slot : lease.slots)
         if (slot.counter && cause.code != MissingCode::released) checker_.check(*slot.counter);
     for (const LeaseRecord::Slot& slot : lease.slots)

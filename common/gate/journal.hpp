@@ -27,7 +27,7 @@ public:
 private:
     struct Entry {
         Change change;
-        std::uint64_t valid;  ///< `stamp_`, written last
+        std::uint64_t valid;  ///< equals `stamp_` while the entry is in force; it is written after `change`
     };
 
     std::uint64_t stamp_;

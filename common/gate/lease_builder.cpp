@@ -48,7 +48,7 @@ LeaseBuilder::LeaseBuilder(CounterPool& pool, CounterChecker& checker, EngineHos
 void LeaseBuilder::grant() {
     for (CpuPlan& plan : plans_) schedule(plan);
     for (const CpuPlan& plan : plans_) start(plan);
-    // Zeros are read last and together, so that they are all of one moment.
+    // Read the totals that the lease counts from last and together, so that they are all of one moment.
     lease_.granted_at = pool_.clock.now();
     for (std::size_t index = 0; index < lease_.slots.size(); ++index) {
         LeaseRecord::Slot& slot = lease_.slots[index];

@@ -19,7 +19,8 @@ public:
     void grant();
 
 private:
-    /// The slots that one CPU is the first to need. The first four vectors have an entry for each.
+    /// The plan for one CPU's slots, less those that share the counter of an earlier slot. `slots`, `events` and
+    /// `assignments` have an entry for each, and so has `causes` if any got no counter.
     struct CpuPlan {
         int cpu = 0;
         std::vector<SlotIndex> slots;

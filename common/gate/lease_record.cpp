@@ -7,7 +7,7 @@
 namespace pmugate::gate {
 namespace {
 
-/// So many outages keep their own times. Older ones with the same cause are merged, so that any number fits a reply.
+/// The most outages that are listed singly. Older ones with the same cause are merged, so that any number fits a reply.
 constexpr std::size_t most_outages = 256;
 
 /// A time during which totals were missing for one cause.

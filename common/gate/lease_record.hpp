@@ -17,7 +17,8 @@ struct MarkerReads {
     std::atomic<bool> unchecked{false};        ///< it has been read since its last check
 };
 
-/// A lease and its batches share the record, which so keeps the lease's counters in memory for its readers.
+/// The state of one lease. The lease and its batches share it, so that its counters stay in memory while a batch can
+/// still read them.
 struct LeaseRecord {
     struct Slot {
         std::shared_ptr<RunningCounter> counter;  ///< null if the slot has none
@@ -40,7 +41,7 @@ struct LeaseRecord {
     std::vector<MissingCause> causes{MissingCause{}};
     std::atomic<bool> ended{false};
 
-    // The rest belongs to the gate's lock.
+    // The gate's lock guards the rest.
     MissingCause end_cause;
     std::uint64_t granted_at = 0, ended_at = never;
     std::vector<std::shared_ptr<MarkerReads>> marker_reads;

@@ -13,10 +13,11 @@ namespace pmugate::gate {
 
 class RunningCounter;
 
+/// Bits of a control register that the gate holds at a value, and the counters that need them so.
 struct RegisterOverride {
     Bits bits;
     Change change;
-    std::uint64_t wanted = 0;  ///< `change.written` is what the register kept of it
+    std::uint64_t wanted = 0;  ///< the value asked for; `change.written` is what the register then read back
     std::size_t ticket = 0;
     std::vector<RunningCounter*> users;
 
@@ -30,8 +31,9 @@ public:
 
     const RegisterOverride* find(const Bits& bits) const;
 
-    /// Sets the bits to `value`, which is in place, for one more user. Throws the device's errno value, ENODEV if the
-    /// register ignores the write, or EBUSY if others need the bits at another value.
+    /// Sets the bits to `value`, which is already shifted to their position, and adds `user` to their users. Throws the
+    /// device's errno value, ENODEV if the register ignores the write, or EBUSY if others need the bits at another
+    /// value.
     RegisterOverride& take(const Field& field, const Bits& bits, std::uint64_t value, RunningCounter& user);
 
     /// Removes a user. The last one restores the bits, unless `keep` is set or somebody else has written them since.
@@ -54,8 +56,8 @@ private:
 /// Throws an errno value other than 0 as an `Error`.
 void throw_if_failed(int failure);
 
-/// Puts back the original unless the bits no longer are as written, or enable a counter that the kernel has taken.
-/// Returns 0 or an errno value.
+/// Writes the original value of a change back. It does not if somebody else has written the bits since, or if they
+/// enable a counter that the kernel has taken. Returns 0 or an errno value.
 int undo(const RegisterMap& registers, const Change& change, const Bits& bits) noexcept;
 
 }  // namespace pmugate::gate

@@ -72,7 +72,8 @@ public:
     /// Writes all bits of a core's count register. Returns 0 or an errno value.
     int set_count(const hardware::BoxInstance& instance, int counter, std::uint64_t value) const noexcept;
 
-    /// Returns those of `wanted` that are set on the box's CPU; nothing if there is no such MSR.
+    /// Reads the MSR of `wanted` on a CPU of the box, and returns its value under that mask; nothing if the MSR cannot
+    /// be read.
     std::optional<std::uint64_t> read_bits(const hardware::BoxInstance& instance, const MsrBits& wanted) const noexcept;
     Register msr(const hardware::BoxInstance& instance, std::uint32_t address) const {
         return {msr_files(instance), address};

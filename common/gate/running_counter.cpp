@@ -75,7 +75,7 @@ int RunningCounter::begin(bool alone) noexcept {
 }
 
 bool RunningCounter::can_restart() const {
-    // Of a device's errors, only that of an offline CPU passes.
+    // The only device error that may go away is ENXIO, of an offline CPU.
     const bool passes = fault() == ENXIO || (fault() < 0 && fault() != fault_released && fault() != fault_preempted);
     return passes && past.size() + 1 < missing >> count_bits;
 }
@@ -140,7 +140,7 @@ std::uint64_t RunningCounter::extend(Base earlier, std::uint64_t raw, std::uint6
     if (((raw ^ earlier.total) & carry_mask_) != 0 || (raw & width_mask_) < floor_.load() ||
         !limit_.allows(step, now > earlier.time ? now - earlier.time : 0))
         return read_slowly();
-    // The fault is looked at after the read, as it is set before the counter is given to anyone else.
+    // Test for a fault after the read, because the gate sets one before it gives the counter to anyone else.
     return is_current(earlier.total) ? in_epoch(earlier.total + step, earlier.total) : missing;
 }
 

@@ -1,7 +1,8 @@
 // One hardware counter that the gate has started, and its 64-bit total.
 //
-// Readers take no lock and write nothing. They extend the register's raw value against the base, an earlier total,
-// which is right as long as `refresh` runs once per wrap. Only counters that the gate must reset have a lock.
+// Readers take no lock and write nothing. To get a total, they take the *base*, which is an earlier total, and add how
+// far the register has advanced since. That is right as long as `refresh` runs once per wrap. Only counters that the
+// gate must reset have a lock.
 //
 // A counter with a fault reads `missing` until the gate restarts it. Each restart raises the top byte of its totals,
 // the epoch, so that no total is compared with one from before the fault.
@@ -42,7 +43,7 @@ struct Interruption {
 
 class RunningCounter {
 public:
-    /// An earlier total, and a time not after its read.
+    /// The base: an earlier total, and a time at or before the read that gave it.
     struct Base {
         std::uint64_t time, total;
     };
@@ -63,8 +64,8 @@ public:
 
     /// Whether it wraps, and one access reads all of it.
     bool is_plain() const { return wraps_ && carry_mask_ == 0; }
-    /// As `read`, for a counter that `is_plain`. It is what a marker runs, so it takes the usual case first: a step
-    /// that is plausible in any time, within the epoch of a counter that has no fault.
+    /// As `read`, for a counter that `is_plain`. Markers run this, so it tests for the usual case first: the counter
+    /// has no fault, its epoch is unchanged, and the step is plausible however little time has passed.
     std::uint64_t read_plain(hardware::Device& device, const std::uint64_t& now) noexcept {
         const std::uint64_t earlier = base_.load();
         std::uint64_t raw;
@@ -74,7 +75,8 @@ public:
         if (step <= small_step_ && (raw & width_mask_) >= floor_.load() && fault() == fault_none &&
             ((earlier ^ total) | (earlier ^ base_.load())) >> count_bits == 0) [[likely]]
             return total;
-        // A base's time that is read this late can only be too recent, which `read_slowly` then puts right.
+        // `based_at_` may by now be newer than `earlier`. That can only make the step seem too fast, and `extend` then
+        // reads again with `read_slowly`.
         return extend({based_at_.load(), earlier}, raw, now);
     }
 
@@ -87,14 +89,15 @@ public:
     std::uint64_t accumulated() noexcept;
     const ResetTotals* reset_totals() const { return reset_totals_.get(); }
     bool is_gauge() const { return unit.reading == Reading::gauge; }
-    /// The top byte of its totals, in place.
+    /// The top byte of its totals, not shifted down.
     std::uint64_t epoch() const { return base_.load() & ~count_mask; }
 
     // Faults. These calls too are safe from any thread.
 
     /// Notes that the controls were intact after `total` was read. Returns false if there has been a fault since.
     bool confirm(std::uint64_t total, std::uint64_t read_at) noexcept;
-    /// Sets a fault, unless it has one. What was read after `doubt_from`, or after the last `confirm`, is void.
+    /// Sets a fault, unless it has one. Totals read after `doubt_from` or after the last `confirm`, whichever is
+    /// earlier, can no longer be trusted.
     void invalidate(int fault, std::uint64_t doubt_from = never) noexcept;
     /// As `invalidate`, but this fault also replaces `fault_jumped`, which it explains.
     void invalidate_and_explain(int fault) noexcept;
@@ -103,7 +106,8 @@ public:
     int fault() const { return fault_.load(); }
     /// The current interruption, or else the one that a fault now would begin.
     Interruption interruption() const { return {fault(), std::min(good_at_.load(), doubt_from_.load())}; }
-    /// When to try a restart. The waits grow, so that a busy neighbour takes an hour to use up the epochs.
+    /// When to try a restart. The waits grow, so that a tool which keeps disturbing the counter takes an hour to use up
+    /// the epochs.
     std::uint64_t retry_at() const { return retry_at_.load(); }
 
     // Wraps. From here on, calls need the gate's lock.
@@ -131,7 +135,8 @@ public:
     /// Ends the current interruption, once the controls are written again.
     void resume();
 
-    /// As `CounterWatch::registers` has it.
+    /// The address of the count register, for `CounterWatch::registers`. It is 0 unless the counter runs and will never
+    /// wrap.
     std::uint32_t watched_address() const {
         return armed && fault() == fault_none && (floor_ != 0 || !is_kept_from_wrapping(unit)) ? address() : 0;
     }
@@ -147,13 +152,13 @@ public:
     const int cpu;  ///< any CPU that sees it
     const EventEncoding encoding;
     std::atomic<bool> retired{false};  ///< it has stopped for good
-    // The rest belongs to the gate's lock.
+    // The gate's lock guards the rest.
     int index;           ///< into `Unit::counters`; changes only by `move_to`
     bool armed = false;  ///< the gate has written its controls, and has not restored them yet
     std::vector<RegisterOverride*> overrides;
     std::optional<ExpectedBits> power;  ///< `Counter::switched_on_by`, as it was found
     std::vector<const LeaseRecord*> leases;
-    std::set<const LeaseRecord*> watchers;  ///< those of the leases whose threads read it by themselves
+    std::set<const LeaseRecord*> watchers;  ///< the leases whose threads read it with RDPMC
     std::vector<Interruption> past;
 
 private:
@@ -183,15 +188,16 @@ private:
     std::atomic<std::uint32_t> address_{count_.address};
     const bool wraps_;
     const std::uint64_t width_mask_;
-    /// The bits of the register that count. A core's register is kept between a quarter and a half of its range, so it
-    /// never wraps, which Linux would warn of, and a zero stands out. It is set back by whole quarters, which lie above
-    /// this mask and so change no total.
+    /// The bits of the register from which a step is computed. A core's register is kept between a quarter and a half
+    /// of its range. So it never wraps, which Linux would warn of, and it shows if somebody else zeroes it. `rewind`
+    /// sets it back by whole quarters, which lie above this mask and so change no total.
     const std::uint64_t step_mask_;
-    /// The upper half of a PCI counter, which is read apart. If it is as before, no carry fell between the halves.
+    /// The bits of a PCI counter's upper half, which is read separately; 0 for other counters. If they are the same as
+    /// in the base, no carry fell between the reads of the two halves.
     const std::uint64_t carry_mask_;
     StepLimit limit_;
     std::uint64_t small_step_ = 0;         ///< the largest step that `limit_` allows in no time at all
-    std::atomic<std::uint64_t> floor_{0};  ///< a quarter of the range, if the register could be set
+    std::atomic<std::uint64_t> floor_{0};  ///< the least valid raw value: a quarter of the range if kept there, else 0
     std::atomic<std::uint64_t> base_{0}, based_at_{0};
     std::atomic<int> fault_{fault_none};
     std::atomic<std::uint64_t> good_at_{0}, doubt_from_{never}, retry_at_{0};

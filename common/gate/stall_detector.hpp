@@ -16,7 +16,7 @@ public:
     struct QuietBox {
         RunningCounter* counter;
         std::uint64_t since;
-        bool has_counted;  ///< earlier in the batch's life
+        bool has_counted;  ///< whether any of them has advanced since the batch was prepared
     };
 
     StallDetector() = default;
