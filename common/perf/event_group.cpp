@@ -41,7 +41,7 @@ bool EventGroup::start() {
         if (!clock_) return false;
     }
     if (place_.on_exec) return true;
-    // The clock starts last and is read first, so that it never leads a group that is always on the counters.
+    // `clock_` starts last and is read first, so that it is never ahead of a group that is always on the counters.
     kernel_.enable(leader(), true);
     if (clock_) kernel_.enable(clock_->get(), true);
     started_at_ = kernel_.now();

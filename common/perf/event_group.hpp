@@ -55,7 +55,7 @@ public:
     const PerfEvent& event(std::size_t member) const { return members_[member].event; }
     /// Enables the group, once all members are added. Returns false, with errno set, if the kernel refuses.
     bool start();
-    /// Whether a pinned group has found counters.
+    /// Whether the kernel has put a pinned group on the counters. If not, its read returns no bytes.
     bool is_on_counters();
     /// Whether a counted thread forked while members were added, so that its child has only some of them. The kernel
     /// refuses reads for as long as that child lives.
@@ -70,7 +70,8 @@ private:
     struct Member {
         PerfEvent event;
         std::unique_ptr<EventFile> file;
-        /// How often its count could not be believed. All readers share it, so that their totals can be subtracted.
+        /// How often its count was disturbed or lost; the top byte of its totals. All readers share it, so that their
+        /// totals can be subtracted.
         mutable std::atomic<std::uint8_t> interruptions{0};
     };
 

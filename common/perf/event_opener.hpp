@@ -24,7 +24,7 @@ struct WantedEvent {
     }
 };
 
-/// Gathers events by the place that they count, and then opens them all.
+/// Gathers events by PMU and CPU, and then opens them all.
 class EventOpener {
 public:
     /// `whole_cpus` tells whether the kernel allows events that count a whole CPU.

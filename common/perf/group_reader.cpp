@@ -37,8 +37,8 @@ GroupReader::GroupReader(std::shared_ptr<const EventGroup> group, std::shared_pt
 }
 
 [[gnu::always_inline]] inline bool GroupReader::read_words() noexcept {
-    // A marker's read skips the check only if the program has had no time to close the descriptor and to open as many
-    // files as lie below it.
+    // Check that the descriptors are still ours. A marker skips that only if its last read was too recent for the
+    // program to have closed one, and opened enough files to get its number again.
     constexpr std::uint64_t few_microseconds = 1 << 15;
     const std::uint64_t ticks = __rdtsc();
     const bool careful = ticks - std::exchange(read_at_ticks_, ticks) > few_microseconds || !local_;
@@ -66,7 +66,7 @@ void GroupReader::refresh() noexcept {
 
     const std::uint64_t running = words_[word_running];
     std::uint64_t lost = group_->shares_counters_ ? words_[word_enabled] - running : 0;
-    // The clock and the group are switched at slightly different moments, which is no loss.
+    // The `clock_` event and the group are switched at slightly different moments, so a gap of up to 2% is no loss.
     if (group_->clock_) lost = allowed_ > running + running / 50 ? allowed_ - running : 0;
     if (lost > lost_) [[unlikely]] {
         if (running == 0) return fail(ReadProblem::starved);
@@ -80,7 +80,7 @@ void GroupReader::refresh() noexcept {
     const std::uint64_t* count = &words_[word_counts];
     std::uint64_t* total = totals_.data();
     for (Member& member : members_) {
-        // A small step of a group without a clock needs none of the tests.
+        // If no member must advance (`PerfEvent::Clock`), a small step needs none of the tests of `take_count`.
         if (has_clock_ || *count - member.count > small_step_) take_count(member, *count, running, clock_stopped);
         member.count = *count++;
         *total++ = member.stalled ? missing : member.total();
@@ -125,7 +125,7 @@ bool GroupReader::has_stopped_clock(std::uint64_t running, bool counted_reader) 
 void GroupReader::take_count(Member& member, std::uint64_t count, std::uint64_t running, bool clock_stopped) noexcept {
     const PerfEvent& event = member.event();
     auto& interruptions = member.shared->interruptions;
-    // A new reader's first step holds the jumps that others have seen already.
+    // A new reader's first step spans the group's whole life, so a jump that others have seen is not counted again.
     if (!event.limit.allows((count - member.count) >> event.idle_bits, running - running_) &&
         (has_read_ || interruptions == 0)) [[unlikely]] {
         ++interruptions;
@@ -137,7 +137,7 @@ void GroupReader::take_count(Member& member, std::uint64_t count, std::uint64_t 
         ++interruptions;
         report(ReadProblem::stalled);
     }
-    // An event that rests may be right again as soon as its clock is; the clock itself must move.
+    // A stall ends when the count moves or, for an event that may rest, when the group runs with no clock stopped.
     member.stalled = stands || (member.stalled && count == member.count &&
                                 (event.clock != PerfEvent::Clock::no || running == running_));
 }

@@ -20,7 +20,7 @@ public:
     std::shared_ptr<Source> view() const override { return std::make_shared<GroupReader>(group_, problems_); }
     void stay_local() override { local_ = true; }
 
-    // For a reader that carries the latest totals on with RDPMC.
+    // These are for a reader that adds to the latest totals what RDPMC has counted since.
     bool allows_rdpmc() const { return group_->plain_core_ && !group_->place_.inherit && group_->place_.flags == 0; }
     const EventFile& file(std::size_t n) const { return *members_[n].shared->file; }
     const PerfEvent& event(std::size_t n) const { return members_[n].event(); }
@@ -51,10 +51,10 @@ private:
     std::vector<std::uint64_t> words_;
     std::vector<Member> members_;
     std::uint64_t running_ = 0, lost_ = 0, allowed_ = 0;
-    std::uint64_t enabled_ = 0, answered_at_;  ///< the group's time and ours, at the latest system call
-    std::uint64_t small_step_ = INT64_MAX;     ///< plausible for each member in any time
+    std::uint64_t enabled_ = 0, answered_at_;  ///< the group's enabled time and `PerfKernel::now`, at the last read
+    std::uint64_t small_step_ = INT64_MAX;     ///< a step up to this is plausible for every member in any time
     bool has_clock_ = false, detached_ = false;
-    bool local_ = false;  ///< it serves markers
+    bool local_ = false;  ///< set by `stay_local`, for markers
     bool has_read_ = false;
     std::uint64_t read_at_ticks_ = 0;  ///< of the time stamp counter
 };

@@ -13,13 +13,13 @@ namespace {
 
 SharedGroup& group_of(const PerfSlot::Term& term) { return *static_cast<const GroupView&>(*term.source).group; }
 
-/// One event in one domain, which the lease's slots of all CPUs there lead to.
+/// One event in one domain. The lease's slots for that event on all CPUs of the domain point to it.
 struct DomainSlot : PerfSlot {
     std::uint64_t epoch = 0;  ///< is added to its totals, so that none is subtracted from one of an earlier group
     std::uint64_t zero = 0;   ///< its count when it got its groups
 };
 
-/// What a lease has got. It never changes; a lease that has lost events gets a successor.
+/// The perf events that a lease holds. It never changes; `renew` replaces it when the lease has lost events.
 struct LeasedEvents {
     std::deque<DomainSlot> distinct;
     std::vector<const DomainSlot*> slots;  ///< by `SlotIndex`; null for those that are the gate's
@@ -73,7 +73,7 @@ private:
     std::shared_ptr<const LeasedEvents> leased_ = std::make_shared<LeasedEvents>();
     std::set<std::string> caveats_;
 
-    // The rest belongs to the engine's lock.
+    // The engine's lock guards the rest.
     MissingCause end_cause_;
     std::map<std::tuple<std::uint16_t, MissingCause, std::string>, std::set<int>> cpus_by_cause_;  ///< so far
 };
@@ -133,7 +133,7 @@ private:
         for (const auto& [place, offset] : offsets_) totals[place] = sum_of_totals(totals[place], offset);
         if (auto place = places_of_gates_.begin(); gates_)
             for (const std::uint64_t total : (*gates_.*read_gates)()) totals[*place++] = total;
-        // The end is looked at last, as other leases may go on using a group that this one has lost the right to.
+        // Test for the lease's end after the read, as other leases may go on using a group that this one has lost.
         if (lease_.ended_) std::ranges::fill(totals, missing);
         return totals;
     }
@@ -141,7 +141,7 @@ private:
     EngineLease& lease_;
     const std::vector<SlotIndex> slots_;
     const bool for_markers_;
-    unsigned grants_ = 0;  ///< the lease's, when the next two were made
+    unsigned grants_ = 0;  ///< the lease's `grants_` when `bind` made the next two
     SlotReader reader_;
     std::vector<std::pair<std::size_t, std::uint64_t>> offsets_;
     std::unique_ptr<Batch> gates_;
@@ -187,11 +187,11 @@ void PerfEngine::EngineLease::grant() {
         const auto group = [](const PerfSlot::Term& term) { return &group_of(term); };
         const bool goes_on =
             earlier != nullptr && std::ranges::equal(earlier->terms, distinct[n].terms, {}, group, group);
-        // The step is odd, so that an epoch comes back as late as can be, and more than a group's usual interruptions.
+        // New groups get a new epoch. An odd step makes epochs repeat late; 17 exceeds a group's usual interruptions.
         if (earlier != nullptr) distinct[n].epoch = earlier->epoch + (goes_on ? 0 : std::uint64_t{17} << count_bits);
         distinct[n].zero = goes_on ? earlier->zero : totals[n] == missing ? 0 : totals[n];
     }
-    caveats();  // keeps those of the groups that go
+    caveats();  // notes the caveats of the old groups before they are released
     release(leased_->groups);
     changes_at_grant_ = engine_.table_.changes.load();
     const std::scoped_lock lock(leased_mutex_);
@@ -219,7 +219,7 @@ void PerfEngine::EngineLease::renew() {
     }
 }
 
-// A closed group leaves the table when the next lease looks at its place.
+// Lets go of groups, and closes those that nobody holds. The next grant on their PMU and CPU drops them from the table.
 void PerfEngine::EngineLease::release(const SharedGroups& groups) {
     for (const auto& group : groups) {
         group->holders.erase(std::ranges::find(group->holders, &request_));

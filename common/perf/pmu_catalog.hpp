@@ -20,7 +20,7 @@ protected:
 
 private:
     const PerfPmu* find_pmu(const Unit& unit, std::string_view name, std::size_t box, CoreKind kind) const;
-    /// The offer, and what one count is worth.
+    /// Returns the kernel's event for one counter of a box, and its scale: what one count is worth.
     std::pair<Offer, double> offer(const Unit& unit, std::size_t counter, std::size_t box, CoreKind kind) const;
     void add_offers(std::uint16_t index, CoreKind kind);
 };

@@ -91,7 +91,7 @@ void PmuTable::require_fields(const PerfEvent& event) const {
                     std::countr_zero(unknown), control != 0 ? "control value" : "filters");
 }
 
-// The kernel numbers the controllers on across sockets, and only the mask tells whose each one is.
+// Lists a socket's memory controllers. The kernel numbers them across sockets, so only `cpumask` tells the socket.
 std::vector<const PerfPmu*> PmuTable::controllers_of(int socket) const {
     std::vector<const PerfPmu*> found = controllers;
     std::erase_if(found, [&](const PerfPmu* pmu) {

@@ -19,15 +19,15 @@ inline constexpr std::uint64_t instructions_event = 0xC0;
 constexpr std::uint64_t cycles_event(Vendor vendor) { return vendor == Vendor::amd ? 0x76 : 0x3C; }
 
 /// The low bits that are dropped from an energy count. The kernel counts energy in 2^-32 J, and no CPU in less than
-/// 2^-16 J. Whole, a day's energy would not fit a total.
+/// 2^-16 J. With them, a day's energy would not fit a total.
 inline constexpr std::uint8_t idle_energy_bits = 16;
 
 class PmuTable {
 public:
-    /// The kernel's side of one counter.
+    /// How the kernel offers one counter of the description: by which PMU and, if it is fixed, which `config`.
     struct Offer {
         const PerfPmu* pmu = nullptr;
-        std::optional<std::uint64_t> config;  ///< for a counter that the control value does not select for
+        std::optional<std::uint64_t> config;  ///< set if the counter has one event only, so no control selects it
         PerfEvent::Clock clock = PerfEvent::Clock::no;
     };
     /// A unit, a box, a counter and a kind of core.
@@ -60,10 +60,10 @@ public:
 
     std::map<OfferKey, Offer> offers;
     std::vector<const PerfPmu*> controllers;  ///< AMD's memory controllers, in the kernel's order
-    std::deque<PerfPmu> copied_pmus;          ///< what the pointers lead to in a copy
+    std::deque<PerfPmu> copied_pmus;          ///< in the daemon's copy, owns the PMUs that the two above point to
 
 protected:
-    /// Throws why the kernel cannot count it.
+    /// Translates one encoding into a perf event. Throws, with the reason, if the kernel cannot count it.
     virtual Translation encode(const EventEncoding& encoding, CoreKind kind) const;
     virtual const std::array<std::uint64_t, 2>& fields_of(const PerfPmu& pmu) const { return pmu.known_fields.value(); }
     std::vector<const PerfPmu*> controllers_of(int socket) const;

@@ -23,11 +23,11 @@ struct SharedGroup {
     }
 
     std::vector<PerfEvent> events;
-    std::vector<const LeaseRequest*> holders;  ///< belongs to the engine's lock
+    std::vector<const LeaseRequest*> holders;  ///< the leases that hold it; guarded by the engine's lock
     const LeaseRequest* opened_for = nullptr;  ///< null once that lease has let go of it
     const std::shared_ptr<ReadProblems> problems = std::make_shared<ReadProblems>();
     std::mutex mutex;
-    std::unique_ptr<GroupReader> reader;  ///< belongs to `mutex`
+    std::unique_ptr<GroupReader> reader;  ///< null once the group is closed; guarded by `mutex`
 };
 
 /// One thread's copy of a shared group's totals.

@@ -40,7 +40,7 @@ bool SharingOpener::grant() {
             wanted.mark_missing("no room", is_watchdogs(wanted.event) ? MissingCode::kernel_holds
                                            : request_.yielding        ? MissingCode::yielded
                                                                       : MissingCode::no_room);
-        // The trial of `group_limit` would push other leases' groups off the counters.
+        // Beside other leases' groups, skip `group_limit`: its pinned trial would push them off the counters.
         const std::size_t before = held_.size();
         open_groups(fresh, {.cpu = where.second}, kept.empty() ? group_limit(fresh, where.second) : fresh.size());
         takes_turns |= held_.size() > before + 1;
@@ -66,7 +66,7 @@ SharingOpener::PlacePlan SharingOpener::choose_plan(std::span<const WantedEvent>
     if (PlacePlan other = plan_beside(events, cpu, firm);
         std::pair(other.misfits.size(), other.is_full) < std::pair(plan.misfits.size(), plan.is_full))
         plan = std::move(other);
-    // Others are not to blame for what the watchdog displaces, nor for what would not fit without them.
+    // Refuse only for events that would fit without the other leases, and that the watchdog does not displace.
     const auto blamed = [&](const PlacePlan& of) {
         return std::ranges::count_if(of.misfits, [&](const WantedEvent& each) { return !is_watchdogs(each.event); });
     };

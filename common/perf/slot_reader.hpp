@@ -22,7 +22,8 @@ struct PerfSlot {
 
 inline std::uint64_t sum_of_totals(std::uint64_t one, std::uint64_t other) {
     if (one == missing || other == missing) return missing;
-    // Counts and interruptions add up apart, so that an interruption of any term is one of the sum.
+    // Add the counts and the top bytes (the epochs) separately, so that an interruption of either total shows in the
+    // sum.
     return ((one + other) & count_mask) | ((one & ~count_mask) + (other & ~count_mask));
 }
 
