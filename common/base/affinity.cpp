@@ -1,4 +1,4 @@
-// pmugated has no need of this, so it has a file of its own.
+// Lists the calling thread's CPUs. pmugated does not need that, so it does not link this file.
 #include "common/base/cpu_mask.hpp"
 
 namespace pmugate::inline base {

@@ -39,11 +39,11 @@ public:
 
     Error(ErrorKind kind, int code, const std::string& text) : std::runtime_error(text), kind_(kind), code_(code) {}
 
-    /// A refusal by reason code. `what()` is its form for the log.
+    /// Makes a refusal by reason code. `what()` is the reason's `log_format`, with the numbers filled in.
     template <typename... Numbers>
     explicit Error(const RefusalReason& reason, Numbers... numbers)
         : Error(reason, RefusalNumbers{static_cast<std::uint64_t>(numbers)...}) {}
-    /// The same with a `subject`, such as the name of a unit, which ends the form for the log.
+    /// The same with a `subject`, such as the name of a unit, which is appended to `what()`.
     Error(const RefusalReason& reason, const RefusalNumbers& numbers, std::string_view subject = {});
 
     ErrorKind kind() const noexcept { return kind_; }
@@ -52,7 +52,7 @@ public:
     /// The code of its `RefusalReason`, or 0 for an error in words.
     std::uint16_t reason() const noexcept { return reason_; }
     const RefusalNumbers& numbers() const noexcept { return numbers_; }
-    /// What a refusal by code is about, or all of an error in words.
+    /// The `subject` of a refusal by code, or the whole text of an error in words.
     const char* subject() const noexcept { return what() + subject_at_; }
 
 private:

@@ -23,13 +23,13 @@ public:
     virtual int read(std::uint32_t address, std::size_t size, std::uint64_t& value) noexcept = 0;
     virtual int write(std::uint32_t address, std::size_t size, std::uint64_t value) noexcept = 0;
 
-    /// What a thread must keep open to use it.
+    /// The descriptor behind it, if it has one, which a thread must keep open to use the device.
     virtual std::optional<int> descriptor() const { return std::nullopt; }
 
-    /// How far the time that its counters count has run ahead of the host's, as only a simulated device's does.
+    /// How far the device's time has run ahead of the host's clock. It is 0 except on the simulator.
     virtual std::uint64_t nanoseconds_ahead() const noexcept { return 0; }
 
-    /// 8-byte registers that lie side by side, in ascending order. Not for MSRs.
+    /// Reads 8-byte registers that lie side by side, in ascending order. Not for MSRs.
     virtual int read_adjacent(std::uint32_t address, std::span<std::uint64_t> values) noexcept {
         for (std::uint64_t& value : values)
             if (const int failure = read(std::exchange(address, address + 8), 8, value)) return failure;
@@ -44,7 +44,7 @@ struct PciFunction {
     int numa = -1;  ///< in the numbering of `Cpu::numa`
 };
 
-/// As Linux writes it: 0000:3a:0a.2
+/// Formats a function's address as Linux does: 0000:3a:0a.2
 std::string pci_address(const PciFunction& function);
 
 /// Devices live as long as the machine. They can be opened only until privileges are dropped; opening throws on

@@ -1,4 +1,4 @@
-// Only clients use this, so it has a file of its own, which pmugated does not link.
+// Builds a node from a description alone. Only clients need that, so pmugated does not link this file.
 #include <numeric>
 
 #include "common/model/node.hpp"

@@ -31,8 +31,9 @@ public:
     virtual std::span<const std::uint64_t> read_unchecked() { return read(); }
     /// The time of the latest read, by `monotonic_now`. An engine that does not date its reads gives the time now.
     virtual std::uint64_t read_at() const { return monotonic_now(); }
-    /// For a thread reader's batch of one CPU's own counters, which the thread is going to read by itself. The engine
-    /// checks them for interference ten times a second from now on, and at the next `read`. Only the gate offers it.
+    /// Has the engine check the batch's counters for interference at the next `read`, and ten times a second from now
+    /// on. It is for a `ThreadReader`'s batch of one CPU's own counters, which the thread is going to read with RDPMC.
+    /// Only the gate offers it.
     virtual CounterWatch watch() { return {}; }
 };
 

@@ -8,7 +8,8 @@ namespace pmugate::inline model {
 
 void encode_node(const Node& node, wire::Node::Builder out);
 
-/// The node's family is this build's for the CPU, but its units are in the order of the sender's description.
+/// Decodes a node. Its `family` is this build's description of the CPU, but its `units` are in the order of the
+/// sender's description, which may differ.
 Node decode_node(wire::Node::Reader in);
 
 }  // namespace pmugate::inline model

@@ -12,7 +12,8 @@ public:
     explicit Placement(std::uint32_t free = 0) : free_(free) {}
 
     /// Places one more event on one of `counters`, moving earlier ones if that makes room. A paired event also takes
-    /// the odd neighbour of its even counter. Returns its ticket, or -1, changing nothing, if no arrangement fits all.
+    /// the odd neighbour of its even counter. Returns a ticket, the event's number for `counter`; or -1, changing
+    /// nothing, if no arrangement fits all.
     int add(std::uint32_t counters, bool paired = false);
 
     /// Returns the counter of a ticket, which a later `add` may change.

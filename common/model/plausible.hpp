@@ -1,5 +1,5 @@
-// Two tests of the step between two reads of a counter, for every mode. No counter can outrun the hardware, and
-// instructions and cycles cannot stand still while the CPU runs.
+// Two tests of whether the step (the difference) between two reads of a counter can be right, for every mode. No
+// counter can outrun the hardware, and instructions and cycles cannot stand still while the CPU runs.
 #pragma once
 
 #include <cstdint>
@@ -18,13 +18,13 @@ inline double fastest_rate(const Unit& unit, const Counter& counter, const Conve
 /// How far a counter can advance in a given time. The test uses integers alone, because it runs inside regions whose
 /// floating-point operations are being counted.
 struct StepLimit {
-    /// A margin of 0.1 s, for registers that the hardware updates only now and then.
+    /// A margin of 0.1 s, in ticks of 2^20 ns, for registers that the hardware updates only now and then.
     static constexpr std::uint64_t margin_ticks = 97;
 
-    /// Counts in 2^20 ns, about a millisecond. The default is no limit.
+    /// The most counts in one tick, which is 2^20 ns or about a millisecond. The default is no limit.
     std::uint64_t per_tick = UINT64_MAX;
 
-    /// Twice the rate, in counts per second, to allow for peaks of power.
+    /// Makes the limit for `rate` counts per second. It allows twice that, for peaks of power.
     static StepLimit of(double rate) { return {static_cast<std::uint64_t>(2e-9 * (1 << 20) * rate) + 1}; }
 
     bool allows(std::uint64_t step, std::uint64_t nanoseconds) const {

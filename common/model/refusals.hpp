@@ -16,12 +16,12 @@ inline constexpr RefusalReason outside_cpuset{4, EACCES, "outside_cpuset cpu={}"
 inline constexpr RefusalReason site_locked{5, ENOLCK, "site_locked owner={}"};
 inline constexpr RefusalReason any_thread{22, EACCES, "any_thread cpu={}"};
 
-// Single registers. The last has the device's errno value in place of EIO.
+// Reading single registers. `register_failed` is thrown with the device's errno value in place of EIO.
 inline constexpr RefusalReason register_not_listed{6, EPERM, "register_not_listed address={:#x}"};
 inline constexpr RefusalReason register_busy{7, EBUSY, "register_busy address={:#x}"};
 inline constexpr RefusalReason register_failed{8, EIO, "register_failed errno={}"};
 
-// Requests that the description does not allow. Where a form ends in "=", the error's subject follows.
+// Requests that the description does not allow. Where a `log_format` ends in "=", `Error::subject` follows.
 inline constexpr RefusalReason control_bits{9, EPERM, "control_bits value={:#x} mask={:#x} unit="};
 inline constexpr RefusalReason filter_bits{10, EPERM, "filter_bits value={:#x} mask={:#x} unit="};
 inline constexpr RefusalReason lone_merge{11, EPERM, "lone_merge"};

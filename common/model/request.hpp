@@ -70,7 +70,8 @@ using SlotIndex = std::uint32_t;
 /// In place of a total that cannot be known.
 inline constexpr std::uint64_t missing = UINT64_MAX;
 
-/// The bits of a total that hold its count. The byte above them, the epoch, counts the interruptions of its counter.
+/// The bits of a total that hold its count. The byte above them is the *epoch*: it counts the interruptions of the
+/// counter, the times when it was disturbed or lost. Totals of different epochs cannot be subtracted.
 inline constexpr unsigned count_bits = 56;
 inline constexpr std::uint64_t count_mask = (std::uint64_t{1} << count_bits) - 1;
 

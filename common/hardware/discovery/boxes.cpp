@@ -66,7 +66,7 @@ std::vector<BoxInstance> pci_boxes(Probe& probe, const Unit& unit, int socket) {
     return instances;
 }
 
-/// The size of a box, the same for all units, so that those which share a box share its device.
+/// The bytes that are mapped for a box. It is the same for all units, so that those which share a box share its device.
 constexpr std::size_t mapped_size = 0x400;
 
 std::vector<BoxInstance> window_boxes(Probe& probe, const Unit& unit, int socket) {

@@ -114,7 +114,7 @@ std::uint32_t freeze_address(Probe& probe, int socket) {
         if (described.last_discovered != 0)
             return read_table(probe, table_addresses(probe, socket).front()).freeze_address;
     } catch (const Error&) {
-        // The units that the table locates are absent for this cause; the others can do without it.
+        // Discovery reports this error for the units that the table locates. The others can do without the address.
         return no_register;
     }
     return described.address;

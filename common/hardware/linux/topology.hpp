@@ -15,8 +15,8 @@ struct LinuxTopology {
     std::map<int, int> numa_of_node;    ///< `Cpu::numa` by the kernel's number, for nodes that have CPUs
 };
 
-/// Reads a file per domain, not per CPU. What `sys` does not tell, as in some containers, is taken to be one core per
-/// CPU and one of everything else.
+/// Reads the topology from the sysfs at `sys`, with one file per domain rather than per CPU. What it does not tell, as
+/// in some containers, is taken to be one core per CPU and one of everything else.
 LinuxTopology read_topology(const std::string& sys);
 
 }  // namespace pmugate::hardware

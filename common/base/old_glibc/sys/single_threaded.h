@@ -1,7 +1,7 @@
 // Stands in for the header that came with glibc 2.32.
 #pragma once
 
-// It is there if the program runs on a newer C library than it was built for.
+// glibc's own flag. This weak symbol exists if the program runs on a newer C library than it was built for.
 extern "C" char pmugate_libc_single_threaded __asm__("__libc_single_threaded") __attribute__((weak));
 
 /// Whether the process has never started a thread. Older versions keep that in each thread's control block.
