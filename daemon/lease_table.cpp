@@ -24,7 +24,7 @@ Limits LeaseTable::limits() {
     return policy_.limits;
 }
 
-Classes LeaseTable::classes_of(const Peer& peer) {
+Classes LeaseTable::require_classes(const Peer& peer) {
     const std::scoped_lock lock(policy_mutex_);
     const Classes classes = policy_.classes_of(peer.uid, peer.gids);
     if (classes == 0) throw Error(refusal::no_rights, peer.uid);
@@ -33,7 +33,7 @@ Classes LeaseTable::classes_of(const Peer& peer) {
 
 Rights LeaseTable::rights_of(const Peer& peer) {
     check_site_lock(peer.uid);
-    const Classes classes = classes_of(peer);
+    const Classes classes = require_classes(peer);
     try {
         return {classes, cpus_outside_cpuset(peer)};
     } catch (const Error& error) {

@@ -47,7 +47,7 @@ public:
     Engine& engine() { return engine_; }
     Limits limits();
     /// The classes that the policy grants to the peer. Throws EACCES if there is none.
-    Classes classes_of(const Peer& peer);
+    Classes require_classes(const Peer& peer);
     /// The peer's classes and cpuset as they are now. Throws if it may not measure at all, as under the site lock.
     Rights rights_of(const Peer& peer);
 

@@ -129,7 +129,7 @@ private:
         };
         try {
             peer = peer_of(worker->socket.get());
-            leases_.classes_of(peer);
+            leases_.require_classes(peer);
             if (worker->socket.get() >= end_of_client_descriptors_) throw Error(refusal::out_of_descriptors);
             UserQuota& quota = quotas_[peer.uid];
             if (const auto most = leases_.limits().connections_per_user; quota.connections >= most)

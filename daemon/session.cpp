@@ -115,7 +115,7 @@ wire::Words Session::decode_and_answer(wire::Words request) {
             return reply_ = caveats_reply(grant->lease->caveats());
         }
         case wire::Request::LIST_LEASES:
-            leases_.classes_of(peer_);
+            leases_.require_classes(peer_);
             charge(4 * leases_.slot_count() + accesses_per_counter);
             return reply_ = lease_list_reply(leases_.engine().holdings());
         case wire::Request::READ_REGISTER:
@@ -135,7 +135,7 @@ wire::Words Session::run(const Run& request) {
     if (cpu != cpu_) follow(cpu);
     if (charged) charge(prepared->slot_count);
     if (checked) check_site_lock(peer_.uid);
-    const auto totals = in_full ? prepared->batch->read() : prepared->batch->read_unchecked();
+    const auto totals = in_full ? prepared->batch->read() : prepared->batch->read_cheaply();
     std::ranges::copy_backward(totals, prepared->reply.end() - 1);
     prepared->reply.back() = prepared->batch->read_at();
     if (checked) prepared->reply.back() = (prepared->reply.back() | 1) - prepared->grant->lease->caveats().empty();

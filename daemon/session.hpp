@@ -44,7 +44,7 @@ private:
         wire::Frame reply;
     };
     /// A decoded request to read a batch. `checked`: the client wants a check for interference, which markers do not
-    /// ask for. `charged`: it counts against the user's quota. `in_full`: it uses `Batch::read`, not `read_unchecked`.
+    /// ask for. `charged`: it counts against the user's quota. `in_full`: it uses `Batch::read`, not `read_cheaply`.
     struct Run {
         PreparedBatch* prepared = nullptr;
         int cpu = -1;

@@ -30,7 +30,7 @@ public:
 
     /// The reading for entering and for leaving. A region's runtime leaves out the read itself.
     CounterReading read_at_entry(ReadExtent extent) noexcept {
-        CounterReading reading = read(extent, &Batch::read_unchecked);
+        CounterReading reading = read(extent, &Batch::read_cheaply);
         reading.passed_at = now();
         if (reading.read_at == 0) reading.read_at = reading.passed_at;
         return reading;

@@ -181,7 +181,7 @@ void Measurement::release() {
 void Measurement::end_interval(Batch& batch, std::size_t first_row, std::size_t end_row, bool checked) {
     std::span<const std::uint64_t> totals;
     try {
-        totals = checked ? batch.read() : batch.read_unchecked();
+        totals = checked ? batch.read() : batch.read_cheaply();
     } catch (const Error& error) {
         // After a refusal for reading too often the counters are intact, and the next read covers this interval too.
         if (error.code() == EAGAIN && state_ == State::running) throw;

@@ -83,7 +83,7 @@ public:
     }
 
     std::span<const std::uint64_t> read() override { return translated(real_->read()); }
-    std::span<const std::uint64_t> read_unchecked() override { return translated(real_->read_unchecked()); }
+    std::span<const std::uint64_t> read_cheaply() override { return translated(real_->read_cheaply()); }
     std::uint64_t read_at() const override { return real_->read_at(); }
 
 private:

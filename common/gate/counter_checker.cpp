@@ -86,10 +86,10 @@ void CounterChecker::check(RunningCounter& counter) noexcept {
 }
 
 void CounterChecker::check_controls(RunningCounter& counter) noexcept {
-    if (const int fault = counter.power ? counter.power->check() : 0)
+    if (const int fault = counter.switched_on ? counter.switched_on->fault() : 0)
         counter.invalidate(fault == fault_overwritten ? fault_switched_off : fault);
     for (const RegisterOverride* each : counter.overrides) {
-        const int fault = each->expected().check();
+        const int fault = each->expected().fault();
         if (fault == fault_none) continue;
         // Disarm every counter that uses these bits, or the first to restart would think that they are still set.
         for (RunningCounter* user : std::vector(each->users)) {

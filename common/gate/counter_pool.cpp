@@ -42,9 +42,9 @@ std::shared_ptr<RunningCounter> CounterPool::start(const hardware::BoxInstance& 
 void CounterPool::arm(RunningCounter& counter) {
     const EventEncoding& encoding = counter.encoding;
     throw_if_failed(counter.begin(std::ranges::none_of(in_box(counter.instance), &RunningCounter::armed)));
-    const MsrBits& power = counter.described().switched_on_by;
-    if (const auto found = registers.read_bits(counter.instance, power))
-        counter.power = {registers.msr(counter.instance, power.address), power.bits, *found};
+    const MsrBits& wanted = counter.described().switched_on_by;
+    if (const auto found = registers.read_bits(counter.instance, wanted))
+        counter.switched_on = {registers.msr(counter.instance, wanted.address), wanted.bits, *found};
     // Reserve first, so that `push_back` cannot throw after a register has been written.
     counter.overrides.reserve(5 + max_filters);
     const auto set = [&](Field::Role role, int index, std::uint64_t value) {
@@ -68,7 +68,7 @@ void CounterPool::arm(RunningCounter& counter) {
 void CounterPool::disarm(RunningCounter& counter) noexcept {
     counter.invalidate_and_wait(counter.fault());
     counter.armed = false;
-    counter.power.reset();
+    counter.switched_on.reset();
     // Whoever overwrote the counter may now rely on its global enable bit, so that stays set.
     const bool overwritten = counter.fault() == fault_overwritten;
     for (; !counter.overrides.empty(); counter.overrides.pop_back()) {

@@ -33,8 +33,8 @@ const CounterScheduler::Unavailable& CounterScheduler::unavailable(const hardwar
     const Unit& unit = registers_.unit(instance.unit);
     for (std::uint8_t n = 0; is_new && n < unit.counters.size(); ++n) {
         // If a counter's `switched_on_by` bits do not read as on, test whether it counts. A hypervisor may hide them.
-        if (const MsrBits& power = unit.counters[n].switched_on_by;
-            power.bits != 0 && registers_.read_bits(instance, power).value_or(0) == 0 &&
+        if (const MsrBits& wanted = unit.counters[n].switched_on_by;
+            wanted.bits != 0 && registers_.read_bits(instance, wanted).value_or(0) == 0 &&
             registers_.stands_still(registers_.count_register(instance, n), cpu_.id))
             found.switched_off |= 1U << n;
         const auto bits = registers_.locate({cpu_.id, instance.unit, instance.box, Field::Role::control, n});

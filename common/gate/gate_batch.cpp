@@ -66,7 +66,7 @@ void GateBatch::note_controls() {
         if (step.epoch == missing) continue;
         hardware::Device* near = counter->instance.device == nullptr ? step.device : nullptr;
         for (const RegisterOverride* each : counter->overrides) all.emplace_back(each->expected()).near = near;
-        if (counter->power) all.emplace_back(*counter->power).near = near;
+        if (counter->switched_on) all.emplace_back(*counter->switched_on).near = near;
     }
     // Counters share some control registers; each is read once.
     const auto place = [](const ExpectedBits& bits) { return std::pair(bits.in.devices.data(), bits.in.address); };
@@ -79,7 +79,7 @@ void GateBatch::note_controls() {
     }
 }
 
-std::span<const std::uint64_t> GateBatch::read_unchecked() {
+std::span<const std::uint64_t> GateBatch::read_cheaply() {
     std::uint64_t now = pool_.clock.now();
     // After a pause, check first, as a counter may need a restart. Done later, that work would count in the region.
     if (marker_ && now > read_at_ + marker_check_period) now = (read(), pool_.clock.now());
@@ -89,11 +89,11 @@ std::span<const std::uint64_t> GateBatch::read_unchecked() {
 
 std::span<const std::uint64_t> GateBatch::read() {
     read_counters(pool_.clock.now(), false);
-    if (!marker_) return check(), totals_;
+    if (!marker_) return check_or_read_again(), totals_;
     if (read_at_ >= marker_->next_check) {
         marker_->next_check = read_at_ + marker_check_period;
         marker_->unchecked = false;
-        if (check()) return totals_;
+        if (check_or_read_again()) return totals_;
     }
     if (!marker_->unchecked) [[unlikely]] {
         marker_->unchecked = true;
@@ -161,10 +161,10 @@ void GateBatch::read_run(std::span<const Step> steps, std::uint64_t* totals) noe
 
 /// Makes sure that nothing has disturbed the totals just read. If something has, it has the gate deal with the
 /// counters, and reads them again. It then returns false, as that second read is unchecked.
-bool GateBatch::check() {
+bool GateBatch::check_or_read_again() {
     if (lease_->ended) return true;
     const bool overdue = checker_.is_overdue();
-    const bool intact = !overdue && std::ranges::none_of(controls_, &ExpectedBits::check);
+    const bool intact = !overdue && std::ranges::none_of(controls_, &ExpectedBits::fault);
     const auto quiet_boxes = stalls_.examine(totals_, read_at_);
     if (intact && confirm_totals() && quiet_boxes.empty()) return true;
 

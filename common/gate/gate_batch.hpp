@@ -3,7 +3,7 @@
 //
 // A check reads the counters' control registers too, which doubles the cost. An ordinary batch checks each `read`. A
 // marker's batch checks a read only if `marker_check_period` has passed since its last check. It leaves the last reads
-// of a burst to the gate's timer, in `GateEngine::check_marker_reads`. A Start uses `read_unchecked`, which makes any
+// of a burst to the gate's timer, in `GateEngine::check_marker_reads`. A Start uses `read_cheaply`, which makes any
 // check before its read, and reads the first slot last. So a region's counts do not include the work of a check, and
 // its first slot does not count the reads of the other slots.
 #pragma once
@@ -31,7 +31,7 @@ public:
               std::span<const SlotIndex> slots, bool for_markers);
 
     std::span<const std::uint64_t> read() override;
-    std::span<const std::uint64_t> read_unchecked() override;
+    std::span<const std::uint64_t> read_cheaply() override;
     std::uint64_t read_at() const override { return read_at_; }
     CounterWatch watch() override;
 
@@ -66,7 +66,7 @@ private:
     void read_counters(std::uint64_t now, bool backwards) noexcept;
     void read_other(const Step& step, std::uint64_t* total) noexcept;
     void read_run(std::span<const Step> steps, std::uint64_t* totals) noexcept;
-    bool check();
+    bool check_or_read_again();
     bool confirm_totals() noexcept;
 
     CounterPool& pool_;

@@ -38,7 +38,7 @@ int Register::write(std::uint64_t value) const noexcept {
     return through_first_online(devices, [&](hardware::Device& device) { return device.write(address, size, value); });
 }
 
-int ExpectedBits::check() const noexcept {
+int ExpectedBits::fault() const noexcept {
     std::uint64_t now = 0;
     const int failure = in.read(now, near);
     return failure != 0 || (now & mask) == value ? failure : fault_overwritten;

@@ -40,7 +40,7 @@ struct ExpectedBits {
     hardware::Device* near = nullptr;  ///< as for `Register::read`
 
     /// Returns 0, `fault_overwritten` or an errno value.
-    int check() const noexcept;
+    int fault() const noexcept;
 };
 
 /// Where a `Field` is.

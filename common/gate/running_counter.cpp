@@ -200,7 +200,7 @@ int RunningCounter::read_wrapping(std::uint64_t& total) noexcept {
 int RunningCounter::check_control(hardware::Device* near) const noexcept {
     const auto bits =
         registers_.locate({cpu, instance.unit, instance.box, Field::Role::control, static_cast<std::uint8_t>(index)});
-    return bits ? ExpectedBits{bits->in, bits->mask, encoding.control << bits->shift, near}.check() : 0;
+    return bits ? ExpectedBits{bits->in, bits->mask, encoding.control << bits->shift, near}.fault() : 0;
 }
 
 int RunningCounter::read_saturating(hardware::Device* near) noexcept {

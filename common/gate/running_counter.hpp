@@ -156,7 +156,7 @@ public:
     int index;           ///< into `Unit::counters`; changes only by `move_to`
     bool armed = false;  ///< the gate has written its controls, and has not restored them yet
     std::vector<RegisterOverride*> overrides;
-    std::optional<ExpectedBits> power;  ///< `Counter::switched_on_by`, as it was found
+    std::optional<ExpectedBits> switched_on;  ///< `Counter::switched_on_by`, as it was found
     std::vector<const LeaseRecord*> leases;
     std::set<const LeaseRecord*> watchers;  ///< the leases whose threads read it with RDPMC
     std::vector<Interruption> past;

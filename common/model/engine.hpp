@@ -28,7 +28,7 @@ public:
     /// until the next read. Subtract totals only with `counted_between`.
     virtual std::span<const std::uint64_t> read() = 0;
     /// Reads as `read` does, but may leave out the check for interference.
-    virtual std::span<const std::uint64_t> read_unchecked() { return read(); }
+    virtual std::span<const std::uint64_t> read_cheaply() { return read(); }
     /// The time of the latest read, by `monotonic_now`. An engine that does not date its reads gives the time now.
     virtual std::uint64_t read_at() const { return monotonic_now(); }
     /// Has the engine check the batch's counters for interference at the next `read`, and ten times a second from now

@@ -32,7 +32,7 @@ class PerfEngine::EngineLease final : public Lease {
 public:
     EngineLease(PerfEngine& engine, LeaseRequest request, std::vector<bool> by_perf)
         : engine_(engine), request_(std::move(request)), by_perf_(std::move(by_perf)) {
-        if (std::ranges::count(by_perf_, false) != 0) gates_ = engine_.gate_.acquire(request_);
+        if (std::ranges::count(by_perf_, false) != 0) gate_part_ = engine_.gate_.acquire(request_);
     }
     ~EngineLease() override { end({MissingCode::released}); }
 
@@ -44,7 +44,7 @@ public:
     std::unique_ptr<ThreadReader> open_thread_reader() override;
     std::vector<MissingReason> missing_reasons() override;
     bool is_complete() const override {
-        return !gates_ && std::ranges::all_of(leased()->distinct, &std::string::empty, &PerfSlot::missing_reason);
+        return !gate_part_ && std::ranges::all_of(leased()->distinct, &std::string::empty, &PerfSlot::missing_reason);
     }
     bool takes_turns() const override { return takes_turns_; }
     std::vector<std::string> caveats() override;
@@ -63,8 +63,8 @@ private:
 
     PerfEngine& engine_;
     const LeaseRequest request_;
-    const std::vector<bool> by_perf_;  ///< by event
-    std::unique_ptr<Lease> gates_;     ///< the gate's lease, with the same slot numbers; null if it has no part
+    const std::vector<bool> by_perf_;   ///< by event
+    std::unique_ptr<Lease> gate_part_;  ///< the gate's lease, with the same slot numbers; null if it has no part
     std::atomic<bool> takes_turns_{false}, ended_{false};
     std::atomic<unsigned> grants_{0};
     std::atomic<std::uint64_t> granted_at_{0}, changes_at_grant_{0};
@@ -80,19 +80,19 @@ private:
 
 class PerfEngine::EngineBatch final : public Batch {
 public:
-    /// `prepare_gates` prepares the slots that are the gate's.
+    /// `prepare_gate_part` prepares the slots that are the gate's.
     template <typename Prepare>
-    EngineBatch(EngineLease& lease, std::span<const SlotIndex> slots, bool for_markers, Prepare prepare_gates)
+    EngineBatch(EngineLease& lease, std::span<const SlotIndex> slots, bool for_markers, Prepare prepare_gate_part)
         : lease_(lease), slots_(slots.begin(), slots.end()), for_markers_(for_markers) {
         const auto leased = lease.leased();
-        std::vector<SlotIndex> gates;
+        std::vector<SlotIndex> gate_slots;
         for (std::size_t place = 0; place < slots.size(); ++place) {
             if (slots[place] >= leased->slots.size()) throw Error(EINVAL, "the lease has no slot {}", slots[place]);
             if (leased->slots[slots[place]] != nullptr) continue;
-            gates.push_back(slots[place]);
-            places_of_gates_.push_back(place);
+            gate_slots.push_back(slots[place]);
+            gate_places_.push_back(place);
         }
-        if (!gates.empty()) gates_ = prepare_gates(gates);
+        if (!gate_slots.empty()) gate_part_ = prepare_gate_part(gate_slots);
         // A group that takes turns has no total until its first. Waiting here, under no lock, holds up no other client.
         const std::uint64_t deadline = lease.granted_at_ + 200'000'000;
         for (const auto& group : leased->groups)
@@ -103,9 +103,9 @@ public:
     }
 
     std::span<const std::uint64_t> read() override { return gather(&Batch::read); }
-    std::span<const std::uint64_t> read_unchecked() override { return gather(&Batch::read_unchecked); }
+    std::span<const std::uint64_t> read_cheaply() override { return gather(&Batch::read_cheaply); }
     CounterWatch watch() override {
-        return gates_ && places_of_gates_.size() == slots_.size() ? gates_->watch() : CounterWatch{};
+        return gate_part_ && gate_places_.size() == slots_.size() ? gate_part_->watch() : CounterWatch{};
     }
 
 private:
@@ -123,7 +123,7 @@ private:
         }
     }
 
-    std::span<const std::uint64_t> gather(std::span<const std::uint64_t> (Batch::*read_gates)()) {
+    std::span<const std::uint64_t> gather(std::span<const std::uint64_t> (Batch::*read_gate_part)()) {
         auto totals = reader_.read();
         if (std::find(totals.begin(), totals.end(), missing) != totals.end()) lease_.renew();
         if (grants_ != lease_.grants_) {
@@ -131,8 +131,8 @@ private:
             totals = reader_.read();
         }
         for (const auto& [place, offset] : offsets_) totals[place] = sum_of_totals(totals[place], offset);
-        if (auto place = places_of_gates_.begin(); gates_)
-            for (const std::uint64_t total : (*gates_.*read_gates)()) totals[*place++] = total;
+        if (auto place = gate_places_.begin(); gate_part_)
+            for (const std::uint64_t total : (*gate_part_.*read_gate_part)()) totals[*place++] = total;
         // Test for the lease's end after the read, as other leases may go on using a group that this one has lost.
         if (lease_.ended_) std::ranges::fill(totals, missing);
         return totals;
@@ -144,8 +144,8 @@ private:
     unsigned grants_ = 0;  ///< the lease's `grants_` when `bind` made the next two
     SlotReader reader_;
     std::vector<std::pair<std::size_t, std::uint64_t>> offsets_;
-    std::unique_ptr<Batch> gates_;
-    std::vector<std::size_t> places_of_gates_;
+    std::unique_ptr<Batch> gate_part_;
+    std::vector<std::size_t> gate_places_;
 };
 
 void PerfEngine::EngineLease::grant() {
@@ -230,21 +230,21 @@ void PerfEngine::EngineLease::release(const SharedGroups& groups) {
 
 std::unique_ptr<Batch> PerfEngine::EngineLease::prepare(std::span<const SlotIndex> slots) {
     return std::make_unique<EngineBatch>(*this, slots, false,
-                                         [&](const auto& theirs) { return gates_->prepare(theirs); });
+                                         [&](const auto& theirs) { return gate_part_->prepare(theirs); });
 }
 
 std::unique_ptr<ThreadReader> PerfEngine::EngineLease::open_thread_reader() {
     struct EngineThreadReader final : ThreadReader {
         explicit EngineThreadReader(EngineLease& of)
-            : lease(of), gates(of.gates_ ? of.gates_->open_thread_reader() : nullptr) {}
+            : lease(of), gate_part(of.gate_part_ ? of.gate_part_->open_thread_reader() : nullptr) {}
         std::unique_ptr<Batch> prepare(int cpu, std::span<const SlotIndex> slots) override {
             return std::make_unique<EngineBatch>(lease, slots, true,
-                                                 [&](const auto& theirs) { return gates->prepare(cpu, theirs); });
+                                                 [&](const auto& theirs) { return gate_part->prepare(cpu, theirs); });
         }
         std::vector<MissingReason> missing_reasons() override { return lease.missing_reasons(); }
 
         EngineLease& lease;
-        const std::unique_ptr<ThreadReader> gates;
+        const std::unique_ptr<ThreadReader> gate_part;
     };
     return std::make_unique<EngineThreadReader>(*this);
 }
@@ -273,7 +273,7 @@ void PerfEngine::EngineLease::note_causes() {
 
 std::vector<MissingReason> PerfEngine::EngineLease::missing_reasons() {
     const std::scoped_lock lock(engine_.mutex_);
-    std::vector<MissingReason> found = gates_ ? gates_->missing_reasons() : std::vector<MissingReason>{};
+    std::vector<MissingReason> found = gate_part_ ? gate_part_->missing_reasons() : std::vector<MissingReason>{};
     std::erase_if(found, [&](const MissingReason& each) { return by_perf_[each.event]; });
     note_causes();
     for (const auto& [key, cpus] : cpus_by_cause_)
@@ -294,7 +294,7 @@ void PerfEngine::EngineLease::end(const MissingCause& cause) {
     const std::scoped_lock lock(engine_.mutex_);
     if (ended_.exchange(true)) return;
     end_cause_ = cause;
-    if (gates_) gates_->end(cause);
+    if (gate_part_) gate_part_->end(cause);
     release(leased_->groups);
     ++engine_.table_.changes;
     std::erase(engine_.leases_, this);
@@ -305,7 +305,7 @@ void PerfEngine::EngineLease::list_counters(std::vector<LeaseInfo>& list) const 
     for (std::size_t number = 0; number < leased_->slots.size(); ++number) {
         if (leased_->slots[number] == nullptr) continue;
         for (const PerfSlot::Term& term : leased_->slots[number]->terms)
-            if (const PerfEvent& event = group_of(term).events[term.index]; group_of(term).failure(term.index))
+            if (const PerfEvent& event = group_of(term).events[term.index]; group_of(term).is_open())
                 cpus_by_event[{event.pmu->name, event.config}].insert(request_.cpus[number / request_.events.size()]);
     }
     const auto& [uid, pid] = request_.owner;

@@ -14,6 +14,7 @@ namespace pmugate::perf {
 struct SharedGroup {
     /// Whether only yielding leases hold it.
     bool yields() const { return std::ranges::all_of(holders, &LeaseRequest::yielding); }
+    bool is_open() { return failure(0).has_value(); }
     /// Why a member's latest total is missing, or `ReadProblem::none`. Nothing once the group is closed.
     std::optional<ReadProblem> failure(std::size_t member, bool read_first = false) {
         const std::scoped_lock lock(mutex);

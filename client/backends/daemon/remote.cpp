@@ -99,7 +99,7 @@ public:
     ~RemoteBatch() override { connection_.return_number(number_); }
 
     std::span<const std::uint64_t> read() override { return run(!for_markers_, false); }
-    std::span<const std::uint64_t> read_unchecked() override { return run(false, for_markers_); }
+    std::span<const std::uint64_t> read_cheaply() override { return run(false, for_markers_); }
     std::uint64_t read_at() const override { return read_at_; }
 
     CounterWatch watch() override {
@@ -200,7 +200,7 @@ public:
     }
 
     std::span<const std::uint64_t> read() override { return gather(&Batch::read); }
-    std::span<const std::uint64_t> read_unchecked() override { return gather(&Batch::read_unchecked); }
+    std::span<const std::uint64_t> read_cheaply() override { return gather(&Batch::read_cheaply); }
     std::uint64_t read_at() const override { return parts_.front().read_at(); }
 
 private:
@@ -274,9 +274,9 @@ public:
                 no_caveats = batch->read_at() % 2 == 0;
                 return totals;
             }
-            std::span<const std::uint64_t> read_unchecked() override {
+            std::span<const std::uint64_t> read_cheaply() override {
                 no_caveats = true;  // the next checked read will tell
-                return batch->read_unchecked();
+                return batch->read_cheaply();
             }
             std::uint64_t read_at() const override { return batch->read_at(); }
 

@@ -22,9 +22,9 @@ public:
         if (!for_markers_) LocalGate::check_site_lock();
         return batch_->read();
     }
-    std::span<const std::uint64_t> read_unchecked() override {
+    std::span<const std::uint64_t> read_cheaply() override {
         gate_.check_usable();
-        return batch_->read_unchecked();
+        return batch_->read_cheaply();
     }
     std::uint64_t read_at() const override { return batch_->read_at(); }
     CounterWatch watch() override {

@@ -66,7 +66,7 @@ TEST_CASE("a step that the hardware cannot count is not believed, not even by an
     const auto batch = rig.prepare(lease, 1);
     const int width = rig.gate.node().family->units[rig.on(unit).unit].width;
     rig.machine.poke({.address = address}, rig.machine.peek({.address = address}) + (std::uint64_t{7} << (width - 5)));
-    CHECK(batch->read_unchecked()[0] == missing);
+    CHECK(batch->read_cheaply()[0] == missing);
     CHECK_THAT(rig.reasons(lease), Contains("jumped"));
 }
 
@@ -153,7 +153,7 @@ TEST_CASE("an unchecked read does not reset the slots counter that perf has take
     const auto marker = rig.prepare(lease, 1);
     rig.machine.poke({.address = 0x38D}, 0xB000);
     rig.machine.poke({.address = 0x30C}, 1234);
-    CHECK(marker->read_unchecked()[0] == missing);
+    CHECK(marker->read_cheaply()[0] == missing);
     CHECK(rig.machine.peek({.address = 0x30C}) == 1234);
 }
 

@@ -183,7 +183,7 @@ TEST_CASE("a revoked lease reads nothing, though others still use its counter") 
     const auto other = rig.lease(2, {rig.events(0, 1), {0}});
     const auto batch = rig.prepare(doomed, 1);
     rig.release(doomed, MissingCause::revoked_by(Error(refusal::lacks_class, class_core)));
-    CHECK(batch->read_unchecked()[0] == missing);
+    CHECK(batch->read_cheaply()[0] == missing);
     CHECK_THAT(rig.reasons(doomed), Contains("policy"));
     CHECK(rig.read(other) == Totals{0});
 }

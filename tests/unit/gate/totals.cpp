@@ -18,7 +18,7 @@ TEST_CASE("a PCI counter never tears") {
     rig.machine.set_tearing(7);
     std::uint64_t before = carry - 50;
     for (int i = 0; i < 20; ++i) {
-        const auto totals = batch->read_unchecked();
+        const auto totals = batch->read_cheaply();
         REQUIRE(totals[0] - before < 100);
         before = totals[0];
     }
