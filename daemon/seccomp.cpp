@@ -43,11 +43,14 @@ void filter_system_calls() {
 
     // Registers, clients and the event loop.
     allow({"pread64", "pwrite64", "recvmsg", "recvfrom", "sendmsg", "sendto", "read", "write", "writev"});
-    allow({"accept", "accept4", "getsockopt", "setsockopt", "shutdown", "close", "fcntl", "poll", "ppoll"});
+    allow({"accept", "accept4", "getsockopt", "setsockopt", "shutdown", "close", "poll", "ppoll"});
     allow({"epoll_ctl", "epoll_wait", "epoll_pwait", "timerfd_settime"});
     for (const scmp_datum_t request :
          std::array<scmp_datum_t, 3>{FIONBIO, PERF_EVENT_IOC_ENABLE, PERF_EVENT_IOC_DISABLE})
         allow_if("ioctl", 1, UINT32_MAX, request);
+    // F_SETOWN is left out, because the owner of a descriptor gets its signals.
+    for (const scmp_datum_t command : std::array<scmp_datum_t, 4>{F_GETFL, F_SETFL, F_DUPFD_CLOEXEC, F_OFD_GETLK})
+        allow_if("fcntl", 1, UINT32_MAX, command);
 
     // Peers' cpusets, LIKWID's lock file, and removing the socket.
     allow_if("openat", 2, O_ACCMODE | O_CREAT | O_TRUNC, O_RDONLY);

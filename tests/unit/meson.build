@@ -35,7 +35,17 @@ unit_tests = {
     files('service/policy.cpp', 'service/simulator.cpp', 'service/survival.cpp'),
     [backends_dep, daemon_dep, simulator_dep],
   ],
-  'daemon': [files('daemon/cpuset.cpp', 'daemon/devices.cpp', 'daemon/exchange.cpp', 'daemon/protocol.cpp', 'daemon/review.cpp'), [backends_dep, daemon_dep, simulator_dep]],
+  'daemon': [
+    files(
+      'daemon/cpuset.cpp',
+      'daemon/devices.cpp',
+      'daemon/exchange.cpp',
+      'daemon/protocol.cpp',
+      'daemon/review.cpp',
+      'daemon/seccomp.cpp',
+    ),
+    [backends_dep, daemon_dep, simulator_dep],
+  ],
   'gate': [
     files('gate/kernel.cpp', 'gate/properties.cpp', 'gate/sharing.cpp', 'gate/timer.cpp', 'gate/totals.cpp'),
     [backends_dep, simulator_dep],
