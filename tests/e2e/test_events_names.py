@@ -86,6 +86,11 @@ def check_amd(family, event, row):
     assert int(event["control"], 16) == vendor_events.amd_control(family, row | {"umask": umask}), event
 
 
+def test_the_manual_claims_vendor_data_only_for_the_families_that_are_compared_here():
+    sections = re.findall(r"^### .*?: `(\w+)`$(.*?)(?=^#|\Z)", (ROOT / "docs/cpus.md").read_text(), re.M | re.S)
+    assert {family for family, text in sections if "vendor data" in text} == {*vendor_events.INTEL, *vendor_events.AMD}
+
+
 @pytest.mark.parametrize("family", vendor_events.INTEL)
 def test_every_name_of_intel_encodes_as_intel_lists_it(family):
     entries = intel_entries(family)

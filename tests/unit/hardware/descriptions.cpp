@@ -121,7 +121,8 @@ void check_layout(const Family& family, const Unit& unit) {
     CHECK((control.event & control.umask) == 0);
     CHECK((control.allowed & (control.kernel | control.interrupt)) == 0);
     CHECK(std::bit_width(control.allowed | control.kernel) <= control.bits);
-    CHECK(unit.filters.size() <= max_filters);
+    // perf_event has room for two filters of a box.
+    CHECK(unit.filters.size() <= (unit.scope == Scope::thread ? max_filters : 2));
     for (const Filter& filter : unit.filters) CHECK(is_subset(filter.preset, filter.mask));
     for (const OptionField& field : unit.options) {
         CAPTURE(field.option);
