@@ -1,4 +1,5 @@
 """How the daemon starts, confines itself and stops."""
+import hashlib
 import os
 import re
 import shutil
@@ -235,3 +236,13 @@ def test_installing_again_keeps_the_sites_policy(tmp_path):
     (tmp_path / "etc/p/policy.toml").write_text("# ours")
     run(*install, env={"DESTDIR": tmp_path})
     assert (tmp_path / "etc/p/policy.toml").read_text() == "# ours"
+    (tmp_path / "etc/p/policy.toml").unlink()
+    (tmp_path / "etc/p/policy.toml").symlink_to("/a/share/that/is/not/mounted")
+    run(*install, env={"DESTDIR": tmp_path})
+    assert (tmp_path / "etc/p/policy.toml").is_symlink()
+
+
+def test_the_default_policy_is_that_of_the_first_release():
+    """With any change, even to a comment, dpkg stops an upgrade to ask at each site that has edited the file."""
+    policy = (harness.ROOT / "systemd/policy.toml").read_bytes()
+    assert hashlib.md5(policy).hexdigest() == "56267d1bff2f6f1e4dbf4c6175d34399"
