@@ -87,8 +87,17 @@ def test_the_flags_of_libmsrs_examples_count_both_modes_and_both_threads(simulat
     assert int(process.stdout.readline().split()[0]) == 10 * (16 + 16 // 8 + 1)
 
 
-def test_any_thread_is_refused_where_the_cpu_lacks_it(simulator, user):
-    assert "bit 21" in simulator(cpu="icx").run(user, "67", "c4", input="").stderr
+@pytest.mark.parametrize("cpu", ["icx", "zen3"])
+def test_where_the_cpu_lacks_any_thread_those_flags_work_only_without_smt(simulator, user, cpu):
+    done = simulator(cpu=cpu, cores=1, threads=2).run(user, "67", "c4", input="")
+    assert done.stdout.startswith("-1\n") and "cannot count a core's other thread" in done.stderr
+    node = simulator(cpu=cpu, cores=2, threads=1)
+    node.set_rate("core", 0x400C4, 16)
+    process = node.popen(user, "67", "c4")
+    assert process.stdout.readline() == "0\n"
+    node.work(0, 10), node.work(1, 7)
+    print("read", file=process.stdin, flush=True)
+    assert int(process.stdout.readline().split()[0]) == 10 * (16 + 16 // 8 + 1)
 
 
 def test_amd_has_general_and_fixed_counters(simulator, user):

@@ -120,6 +120,10 @@ RaplState& started() {
     state.forget(session.energy.rows());
     const std::uint64_t flags = other_flags(session);
     session.energy.start(session.backend());
+    // A socket that the node lacks uses no energy, so that the sum over two sockets is right on a node with one.
+    for (DomainArrays& domain : state.domains)
+        for (auto* numbers : {&domain.joules, &domain.old_joules, &domain.delta_joules, &domain.watts})
+            std::ranges::fill(std::span(*numbers).subspan(session.energy.rows()), 0);
     state.flags = flags | PKG_ENERGY_STATUS | (session.energy.has(dram) ? DRAM_ENERGY_STATUS : 0);
     publish(session.energy);
     return state;

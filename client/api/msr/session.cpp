@@ -128,7 +128,15 @@ EventRequest MsrSession::selected(std::string_view unit_name, std::uint64_t sele
     if (!column.problem.empty()) throw Error(EINVAL, "cannot count event select {:#x}: {}", select, column.problem);
     const std::uint64_t code = layout.event | layout.umask;
     // Newer boxes have no enable bit.
-    const std::uint64_t flags = select & ~code & ~(select_enable & ~layout.allowed);
+    std::uint64_t flags = select & ~code & ~(select_enable & ~layout.allowed);
+    // Newer cores have no AnyThread either. Without SMT it would add nothing to the count.
+    if (constexpr std::uint64_t any_thread = 1 << 21;
+        unit_name == "core" && (flags & any_thread & ~layout.allowed) != 0) {
+        if (std::ssize(node().cpus) > node().count(&Cpu::core))
+            throw Error(EINVAL,
+                        "this CPU cannot count a core's other thread (flag 0x20, AnyThread); use 0x47 for 0x67");
+        flags &= ~any_thread;
+    }
     for (EventEncoding& encoding : column.request) encoding.control = (encoding.control & code) | flags;
     return encoded_[{unit_name, select}] = column.request;
 }

@@ -54,6 +54,7 @@ ROW(energy) {
     EXPECT(poll_rapl_data() == 0 && rapl->pkg_delta_joules[0] == 3 && rapl->pkg_delta_joules[1] == 6);
     EXPECT(rapl->dram_delta_joules[0] == 0.5 && rapl->dram_joules[1] == 1 && rapl->old_dram_joules[1] == 0);
     EXPECT(rapl->elapsed > 0 && rapl->pkg_watts[1] == 6 / rapl->elapsed && rapl->dram_watts[1] == 1 / rapl->elapsed);
+    EXPECT(rapl->pkg_delta_joules[2] == 0 && rapl->dram_watts[7] == 0);
     const struct timeval then = rapl->now;
 
     work(1, 1 << 14);
