@@ -1,6 +1,6 @@
 // The user's own settings, which hold for everything that a process does: where its files and its daemon are. These are
-// the only variables that code below the C APIs and the commands may ask for, as .ci/lint checks. What steers one
-// measurement is read up there, and passed down: see client/measure/environment.hpp.
+// the only variables that code below the C APIs and the commands may ask for, as .ci/lint checks. The APIs and commands
+// read what steers one measurement, and pass it down: see client/measure/environment.hpp.
 #pragma once
 
 #include <cstdlib>

@@ -32,7 +32,7 @@ Character first_character(std::string_view text) {
     return {code, valid ? size : 0};
 }
 
-/// Controls, line separators, direction overrides, and the two codes that XML forbids.
+/// Whether a character is a control, a line separator, a direction override, or one of the two codes that XML forbids.
 bool is_disruptive(char32_t code) {
     return code < 0x20 || (code >= 0x7F && code < 0xA0) || (code >= 0x2028 && code <= 0x202E) ||
            (code >= 0x2066 && code <= 0x2069) || code == 0xFFFE || code == 0xFFFF;
@@ -45,7 +45,7 @@ std::string spelled_out(char32_t code) {
     return code < 0x80 ? fmt::format("\\x{:02x}", std::uint32_t{code}) : fmt::format("\\u{:04x}", std::uint32_t{code});
 }
 
-/// `replacement` gives "" for a character that stays.
+/// Copies text, with each character changed to what `replacement` returns for it; "" keeps the character.
 template <typename Replacement>
 std::string rewritten(std::string_view text, Replacement replacement) {
     std::string out;

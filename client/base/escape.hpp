@@ -12,9 +12,9 @@ std::string printable(std::string_view text);
 /// The terminal columns that printable text takes.
 std::size_t display_width(std::string_view text);
 
-/// With its quotes. It is safe inside an HTML script element too.
+/// A JSON string, with its quotes. It is safe inside an HTML script element too.
 std::string json_string(std::string_view text);
-/// Quoted if need be, and after an apostrophe where a spreadsheet would run it as a formula.
+/// A CSV field: quoted if need be, and after an apostrophe where a spreadsheet would run it as a formula.
 std::string csv_field(std::string_view text);
 /// For the content of an XML or HTML element.
 std::string markup_text(std::string_view text);

@@ -7,8 +7,8 @@ namespace pmugate::inline client_base {
 
 constinit GenerationPage generation_page{};
 
-// The kernel's way also covers _Fork and clone, which run no handlers. The handler is for kernels and emulators that
-// lack it.
+// Has the generation zeroed in each child. MADV_WIPEONFORK also covers _Fork and clone, which run no fork handlers; the
+// handler is for kernels and emulators that lack it.
 [[gnu::constructor]] static void forget_generation_in_children() {
     ::madvise(&generation_page, sizeof generation_page, MADV_WIPEONFORK);
     ::pthread_atfork(nullptr, nullptr, [] { generation_page.generation = 0; });

@@ -20,8 +20,8 @@ namespace {
 constexpr rlim_t highest_start = 1 << 14;
 constexpr rlim_t number_limit = 1 << 18;
 
-/// Marks an open file as the library's, since all perf events, eventfds and the like share one inode. It is the signal
-/// for O_ASYNC, which the library never sets.
+/// The F_SETSIG value that marks an open file as the library's, since all perf events, eventfds and the like share one
+/// inode. That signal is only sent with O_ASYNC, which the library never sets.
 constexpr int mark = 63;
 
 /// A bit for each number that a `PrivateDescriptor` has. A number stays taken after the program has closed it, or the

@@ -6,7 +6,7 @@
 
 namespace pmugate::inline client_base {
 
-/// `path` names the file in the error.
+/// Writes `content` to an open descriptor. `path` only names the file in the error.
 void write_all(int fd, std::string_view content, const std::string& path);
 
 /// Replaces a regular file atomically; a device or a pipe is written in place.
