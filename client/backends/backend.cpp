@@ -10,7 +10,7 @@
 namespace pmugate::backends {
 namespace {
 
-/// Null if none listens. One that listens and refuses is an error: nobody may go round it.
+/// Connects to the daemon, or returns null if none listens. A daemon's refusal is thrown, as nobody may go round it.
 std::shared_ptr<Backend> daemon_if_listening() {
     try {
         return connect_to_daemon();

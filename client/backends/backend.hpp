@@ -19,14 +19,14 @@ enum class Mode { perf = -1, direct = 0, daemon = 1 };
 class Backend : public Engine {
 public:
     virtual Mode mode() const = 0;
-    /// In daemon mode, a lease that somebody else keeps, so that destroying it gives nothing back. With a `successor`
-    /// its counters are first exchanged for those, for all its readers; that throws ESTALE if it has been given back.
+    /// Joins another holder's lease, in daemon mode; destroying the result gives nothing back. With a `successor`, the
+    /// lease first exchanges its counters for those, for all its readers; that throws ESTALE if it has ended.
     virtual std::unique_ptr<Lease> join(const LeaseTicket& /*ticket*/, const LeaseRequest* /*successor*/) {
         throw Error(ENOTSUP, "only the daemon's leases can be shared");
     }
 };
 
-/// Direct mode becomes daemon mode where a daemon listens; no other mode ever changes.
+/// Opens a mode's back end. Direct mode becomes daemon mode where a daemon listens; no other mode ever changes.
 std::shared_ptr<Backend> open_backend(Mode mode);
 
 /// A mode by its number or its name.
@@ -42,9 +42,9 @@ struct PerfSettings {
     PerfOptions parse(Mode mode) const;
 };
 
-/// For a caller that may not have chosen: the daemon if there is one that can count, else perf_event, with a warning
-/// that says so. A machine without a PMU may still show clock registers. They count only if `clocks_will_do` is not
-/// given, or says so.
+/// Opens the `chosen` mode, or else the daemon if there is one that can count, or else perf_event, with a warning. A
+/// machine without a PMU may still show clock registers. A daemon that has only those is used unless `clocks_will_do`
+/// is given and returns false.
 std::shared_ptr<Backend> open_default_backend(std::optional<Mode> chosen,
                                               const std::function<bool(const Node&)>& clocks_will_do = {});
 

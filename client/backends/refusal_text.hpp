@@ -34,7 +34,7 @@ std::string class_names(Classes classes);
 /// What to tell a user who lacks one of these classes.
 std::string class_refusal(Classes lacking);
 
-/// Names the cause and, where there is one, the fix.
+/// Names the cause of a missing total and, where there is one, the fix.
 std::string missing_text(const MissingCause& cause, const Node& node);
 
 /// Fills in each `MissingReason::reason`.

@@ -64,7 +64,7 @@ private:
 
 namespace {
 
-/// Only a daemon that is stopped or wedged takes this long.
+/// The socket's timeout. Only a daemon that is stopped or wedged takes this long.
 constexpr timeval timeout{.tv_sec = 20};
 
 /// Repeats a system call that a signal has interrupted, for as long again as the socket's timeout. Each new try starts
@@ -95,8 +95,8 @@ template <typename Call>
     return number;
 }
 
-/// A connected SOCK_SEQPACKET socket of AF_UNIX ignores this address and MSG_FASTOPEN. Files and the other kinds of
-/// socket refuse one of them, so a request reaches nothing that the program has put in the descriptor's place.
+/// A dummy address, which each request is sent to with MSG_FASTOPEN. A connected AF_UNIX SOCK_SEQPACKET socket ignores
+/// both. Files and other sockets refuse one, so no request reaches what the program has put in the descriptor's place.
 constexpr sa_family_t no_address = AF_UNIX;
 
 }  // namespace
@@ -177,7 +177,7 @@ ssize_t Connection::transfer(wire::Words request, std::span<std::uint64_t> reply
     return received_ = receive_refusal(reply, outcome);
 }
 
-/// A daemon that turns a client away says why before it hangs up.
+/// Fetches a waiting reply after a failed transfer, as a daemon that turns a client away says why before it hangs up.
 [[gnu::noinline]] ssize_t Connection::receive_refusal(std::span<std::uint64_t> reply, ssize_t failure) noexcept {
     if (failure == -EAGAIN || !socket_.is_intact()) return failure;
     const long size = socket_call(SYS_recvfrom, socket_.get(), reply.data(), reply.size_bytes(),
@@ -192,7 +192,7 @@ void Connection::notice_if_closed() noexcept {
 wire::Reply::Reader Connection::interpret(wire::Words reply) {
     const auto size = static_cast<std::size_t>(received_);
     if (received_ <= 0 || size > reply.size_bytes()) {
-        // A late reply would be taken for the answer to the next request.
+        // The connection is closed, or a late reply would be taken for the answer to the next request.
         OpenConnections::instance().close(*this);
         if (received_ == -EAGAIN)
             throw Error(ETIMEDOUT, "pmugated has not answered for {} s; see `systemctl status pmugate`",

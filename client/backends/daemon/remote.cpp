@@ -78,7 +78,7 @@ std::string with_user_names(std::string text) {
 /// allocates nothing.
 class RemoteBatch final : public Batch {
 public:
-    /// With `cpu` below 0, it is read from wherever the caller is. See `ThreadReader::prepare` for `for_markers`.
+    /// With `cpu` below 0, the daemon reads on the caller's CPU. See `ThreadReader::prepare` for `for_markers`.
     RemoteBatch(Connection& connection, LeaseTicket token, int cpu, std::span<const SlotIndex> slots, bool for_markers)
         : connection_(connection),
           token_(token),
@@ -143,7 +143,7 @@ private:
     }
 
     [[gnu::noinline]] std::span<const std::uint64_t> run_again(bool checked, bool at_entry) {
-        // The head grows with each field that a release adds to replies, so the daemon's is adopted.
+        // Adopts the daemon's reply head (the words before the totals), which grows as releases add fields.
         if (const auto head = connection_.find_totals(reply_, slots_.size() + 1))
             head_.assign(reply_.data(), reply_.data() + *head);
         return run(checked, at_entry);
@@ -266,7 +266,7 @@ public:
     }
 
     std::unique_ptr<Batch> prepare(std::span<const SlotIndex> slots) override {
-        // It notes what a read tells of caveats, so that asking for them next mostly takes no second round trip.
+        // Notes whether the latest read flagged caveats (by an odd `read_at`), to save `caveats` a round trip.
         struct NotingBatch final : Batch {
             NotingBatch(std::unique_ptr<Batch> prepared, bool& flag) : batch(std::move(prepared)), no_caveats(flag) {}
             std::span<const std::uint64_t> read() override {
@@ -296,7 +296,7 @@ public:
 
     std::vector<std::string> caveats() override {
         std::vector<std::string> all;
-        // The gate has none, so it is not asked.
+        // The gate has no caveats, so the daemon is asked only if its perf engine counts some unit.
         if (std::exchange(no_caveats_, false) || std::ranges::none_of(units_->node().units, &UnitPresence::by_perf))
             return all;
         const auto reply = ask(connection_, pinned_cpu(),
@@ -313,9 +313,9 @@ private:
     Connection& connection_;
     std::shared_ptr<const UnitMap> units_;
     LeaseTicket token_;
-    std::optional<std::uint32_t> generation_;  ///< of the connection that owns it
+    std::optional<std::uint32_t> generation_;  ///< of the connection that owns the lease, if it is owned
     bool complete_, takes_turns_;
-    bool no_caveats_ = false;  ///< as a read has just told
+    bool no_caveats_ = false;  ///< the latest read flagged none, so `caveats` need not ask
 };
 
 class RemoteBackend final : public DaemonBackend {
@@ -417,7 +417,7 @@ private:
     std::shared_ptr<const UnitMap> units_;  ///< for the daemon that `connection_` has last reached
     Classes classes_ = 0;
     std::int8_t rdpmc_setting_ = -1;
-    Node node_;  ///< as the first daemon had it
+    Node node_;  ///< as the daemon sent it at the first connection; reconnecting does not change it
 };
 
 }  // namespace

@@ -103,7 +103,7 @@ EventRequest UnitMap::to_daemon(const EventRequest& event) const {
         for (const Link& link : links_)
             if (link.ours == encoding.unit) sent.push_back(link.to_daemon(encoding));
     if (sent.empty() && !event.empty()) refuse_unit(event.front().unit);
-    // Only the links make the list longer, and the best ways come first.
+    // Drops the last encodings if several links for one unit have made the list too long. The best come first.
     sent.resize(std::min(sent.size(), std::max(event.size(), max_choices)));
     return sent;
 }

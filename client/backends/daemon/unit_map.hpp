@@ -26,7 +26,7 @@ public:
     LeaseRequest to_daemon(LeaseRequest request) const;
     RegisterName to_daemon(RegisterName name) const;
 
-    /// Also puts the reasons into words.
+    /// Translates the units and counters that the reasons name, and puts the reasons into words.
     std::vector<MissingReason> from_daemon(std::vector<MissingReason> reasons) const;
     /// Leaves out the uses by counters that this client does not know.
     std::vector<RegisterUse> from_daemon(const std::vector<RegisterUse>& uses) const;

@@ -90,6 +90,7 @@ struct DirectBackend final : Backend {
         return std::make_unique<DirectLease>(local, request);
     }
 
+    /// Null if the caller keeps the machine.
     std::unique_ptr<hardware::Machine> devices;
     LocalGate local;
 };
@@ -126,7 +127,7 @@ std::shared_ptr<Backend> open_direct() {
     const std::scoped_lock lock(process->mutex);
     if (auto open = process->backend.lock()) return open;
 
-    // A descriptor per CPU, and at most as many again for PCI devices.
+    // The gate opens a descriptor per CPU, and at most as many again for PCI devices.
     make_room_above(2 * static_cast<int>(::sysconf(_SC_NPROCESSORS_ONLN)));
     // A forked child must not take the gate apart: that would restore the parent's registers.
     std::shared_ptr<DirectBackend> backend(new DirectBackend(hardware::linux_machine()), [](const DirectBackend* last) {

@@ -11,8 +11,8 @@ namespace pmugate::backends {
 
 /// The files through which the gates of different processes keep out of each other's way.
 struct DirectPaths {
-    /// Its byte ranges are locked. Only those who can write registers can open the default, so nobody else can stall
-    /// it.
+    /// The file whose byte ranges the gates lock. Only those who can write registers can open the default, so nobody
+    /// else can stall a gate.
     std::string lock = "/dev/cpu/0/msr";
     std::string journals = "/run/pmugate-direct";
 };

@@ -12,7 +12,7 @@
 namespace pmugate::backends {
 namespace {
 
-/// Held while a gate looks at control registers or changes them; beyond every field's byte.
+/// The byte that a gate locks while it looks at control registers or changes them. It lies beyond every field's byte.
 constexpr off_t turn_byte = std::numeric_limits<off_t>::max() - 1;
 
 bool set_lock(const Descriptor& file, short type, off_t byte) noexcept {
@@ -56,7 +56,7 @@ std::vector<int> InterprocessLock::descriptors() const {
 }
 
 std::size_t InterprocessLock::record(const gate::Change& change, const gate::Bits& bits) {
-    // Shared, as gates that count in one box all keep it unfrozen.
+    // The field's lock is a shared one, as gates that count in the same box all keep that box unfrozen.
     const off_t byte = locks_.byte_of(bits);
     if (!set_lock(file_, F_RDLCK, byte)) throw_errno("cannot lock " + paths_.lock);
     const std::size_t ticket = next_ticket_++;

@@ -21,11 +21,11 @@ class InterprocessLock final : public gate::ChangeLog {
 public:
     InterprocessLock(hardware::Discovery discovery, DirectPaths paths);
 
-    /// Undoes the changes of dead processes, and takes a journal if it has none. Not under the gate's lock.
+    /// Undoes the changes of dead processes, and takes a journal if it has none. Call it without the gate's lock.
     void recover(gate::GateEngine& gate);
     /// Closes the lock file in a forked child, which must neither keep its parent's locks alive nor release them.
     void disown() noexcept { file_ = {}; }
-    /// Its lock file and the gate's devices, ascending.
+    /// The descriptors of the lock file and of the gate's devices, ascending.
     std::vector<int> descriptors() const;
 
     std::size_t record(const gate::Change& change, const gate::Bits& bits) override;

@@ -24,9 +24,9 @@ public:
     bool lowest_intact() const noexcept { return is_marked(numbers_.front()); }
 
 private:
-    /// The signal for O_ASYNC, which the library never sets.
+    /// The F_SETSIG value that marks a descriptor. That signal is only sent with O_ASYNC, which the library never sets.
     static constexpr int mark = 62;
-    /// fcntl without the C library, whose two wrappers would run in each marker.
+    /// Tests the mark by a raw system call, as the C library's two wrappers of fcntl would run in each marker.
     static bool is_marked(int number) noexcept {
         long result = SYS_fcntl;
         asm volatile("syscall" : "+a"(result) : "D"(number), "S"(F_GETSIG) : "rcx", "r11");

@@ -48,7 +48,8 @@ std::shared_ptr<Lease> LocalGate::acquire(LeaseRequest request) {
             isolate_descriptors(0, descriptors_.numbers());
             timer_has_descriptors_.count_down();
             run_timer_until_shut_down();
-            // This thread's descriptors outlast whatever the program closes. `shut_down` holds `acquire_mutex_`.
+            // Ends the leases here, as this thread's descriptors outlast whatever the program closes. `leases_` cannot
+            // change, since `shut_down` holds `acquire_mutex_`.
             if (descriptors_.all_intact())
                 for (const auto& lease : leases_) lease->end({MissingCode::released});
         });

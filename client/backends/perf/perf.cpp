@@ -30,6 +30,7 @@ namespace {
 
 /// What thread readers have counted, for the lease to add up. Thread readers may outlive it.
 struct ThreadTotals {
+    /// One thread reader's own events, which add to the lease's slots from `first_slot` on.
     struct Share {
         std::size_t first_slot;
         perf::SlotReader events;
@@ -85,11 +86,10 @@ private:
     const PerfCatalog& catalog_;
     const PerfTarget target_;
     const LeaseRequest request_;
-    std::vector<bool> follows_;  ///< by event
+    std::vector<bool> follows_;  ///< by event: it follows threads, instead of counting whole CPUs
     std::map<CoreKind, std::vector<PerfCatalog::Translation>> translations_;
     std::vector<perf::PerfSlot> slots_;
-    perf::SlotReader
-        run_times_;  ///< of a program that can leave the measured CPUs: anywhere, then on those; else empty
+    perf::SlotReader run_times_;  ///< the program's time on any CPU, then on the measured ones; empty if not needed
     const std::shared_ptr<perf::ReadProblems> problems_ = std::make_shared<perf::ReadProblems>();
     const std::shared_ptr<ThreadTotals> thread_readers_ = std::make_shared<ThreadTotals>();
 };
@@ -147,7 +147,7 @@ void PerfLease::open_for_threads(ThreadEventOpener& opener) {
     perf::PerfSlot anywhere, measured;
     for (const int cpu : request_.cpus) opener.count_for_threads(*clock, cpu, measured);
     opener.open(threads);
-    // It starts last and is read first, so it leads only by time spent elsewhere.
+    // The clock for any CPU starts last and is read first, so it leads the other only by time spent elsewhere.
     ThreadEventOpener last = make_opener();
     last.count_for_threads(*clock, -1, anywhere);
     last.open(threads);

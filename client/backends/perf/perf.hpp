@@ -9,10 +9,10 @@
 
 namespace pmugate::backends {
 
-/// Opens it on this machine. Throws, naming cause and fix, if the kernel lets this process count nothing.
+/// Opens perf mode on this machine. Throws, naming cause and fix, if the kernel lets this process count nothing.
 std::shared_ptr<Backend> open_perf();
 
-/// Opens it on a given kernel, for tests. `identified` is as `identify` returns it; `devices` is the folder that
+/// Opens perf mode on a given kernel, for tests. `identified` is as `identify` returns it; `devices` is the folder that
 /// describes the kernel's PMUs.
 std::shared_ptr<Backend> open_perf(Node identified, const std::string& devices, perf::PerfKernel& kernel);
 

@@ -53,7 +53,7 @@ public:
     }
 
 private:
-    /// The size of a ring. The most is half of what the kernel lets a user lock per CPU by default.
+    /// The bounds of a ring's size. The upper one is half of what the kernel lets a user lock per CPU by default.
     static constexpr std::size_t most_pages = 64, fewest_pages = 4;
 
     struct Ring {
@@ -122,7 +122,7 @@ private:
     }
 
     void drain() noexcept {
-        // Later records wait: one of them may follow a record that came too late for a ring that was already read.
+        // Counts only the records up to now. A later one may follow a record that reached its ring after that was read.
         const auto now = std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch());
         try {
             records_.clear();
@@ -149,7 +149,7 @@ private:
                 {word_at(end - 8), static_cast<std::uint32_t>(word_at(end - 16) >> 32), ring.cpu, header});
             tail = end;
         }
-        // The kernel reports a loss only with its next record, which may never come.
+        // A nearly full ring counts as overrun: the kernel reports a loss only with a next record, if one comes.
         constexpr std::uint64_t longest_record = 64;
         overrun_ |= head - first + longest_record > page.data_size;
         __atomic_store_n(&page.data_tail, tail, __ATOMIC_RELEASE);

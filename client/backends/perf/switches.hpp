@@ -17,14 +17,14 @@ enum SwitchTotal : std::size_t { total_switches, total_migrations, switch_totals
 
 // The two functions that count throw if the kernel refuses.
 
-/// Counts those of the calling thread, wherever it runs. Reading makes no system call unless it has been switched out.
+/// Counts the calling thread's switches and migrations. Reading makes no system call unless it has been switched out.
 std::shared_ptr<perf::Source> count_thread_switches(perf::PerfKernel& kernel,
                                                     std::shared_ptr<perf::ReadProblems> problems);
 /// Whether `count_thread_switches` has migrations. It needs the kernel's scheduler statistics for them.
 bool kernel_tells_thread_migrations();
 
-/// Counts those of `threads` and their children, by CPU. A total is at index CPU number * `switch_totals` + a
-/// `SwitchTotal`.
+/// Counts the switches and migrations of `threads` and their children, by CPU. A total is at index CPU number *
+/// `switch_totals` + a `SwitchTotal`.
 std::shared_ptr<perf::Source> count_switches_by_cpu(perf::PerfKernel& kernel, std::span<const perf::PerfPlace> threads,
                                                     const Node& node, std::shared_ptr<perf::ReadProblems> problems);
 

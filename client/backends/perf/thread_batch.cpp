@@ -8,8 +8,8 @@
 namespace pmugate::backends {
 namespace {
 
-/// The largest step of a count that is taken from RDPMC alone. That gives no time to check a step against, so larger
-/// ones are left to the system call, which costs nothing beside the time that they took to count.
+/// The largest difference between two totals that is believed from RDPMC alone, which gives no time to check it
+/// against. Larger ones are left to the system call, which costs nothing beside the time that they took to count.
 constexpr std::uint64_t largest_step = (std::uint64_t{1} << 30) - 1;
 
 }  // namespace

@@ -1,5 +1,5 @@
-// The batch of a thread reader in perf mode. It reads by system calls, and locates core counters from their events'
-// mapped pages.
+// The batch of a thread reader in perf mode. It reads by system calls, and finds in the mapped pages of core events how
+// RDPMC can read them.
 #pragma once
 
 #include <map>
@@ -23,7 +23,7 @@ public:
 
     std::span<const std::uint64_t> read() override { return totals_ = reader_.read(); }
 
-    /// Comes before `locate`. Throws `NotLocal` unless RDPMC can read each slot that has a counter.
+    /// Maps the events' pages, which `locate` needs. Throws `NotLocal` unless RDPMC can read each slot with a counter.
     void map_pages();
     std::span<const std::uint64_t> locate(LocalCounters& local) override;
 

@@ -12,8 +12,8 @@ namespace {
 constexpr std::uint64_t common_bits = (std::uint64_t{1} << 46) - 1;
 constexpr bool is_stand_in = std::string_view(PMUGATE_READ_INSTRUCTION) != "rdpmc";
 
-/// The selector for a count register, as the vendors' manuals number them. Intel's fourth fixed counter has none,
-/// because the gate resets it at each read.
+/// The selector (the operand of RDPMC or RDPRU) for a count register, as the vendors' manuals number them. Intel's
+/// fourth fixed counter has none, because the gate resets it at each read.
 std::optional<std::uint32_t> selector_of(std::uint32_t address, bool has_rdpru) {
     constexpr std::uint32_t intel_general = 0xC1, intel_fixed = 0x309, amd_general = 0xC0010201, amd_mperf = 0xC00000E7;
     if (address - intel_general < 10) return address - intel_general;
@@ -66,7 +66,7 @@ std::span<const std::uint64_t> GateLocator::try_once(LocalCounters& local) {
         if (is_unknown) local.selectors[slot] = local.selectors[known];
         if (!local.read_raw(local.selectors[slot], after)) return {};
         const std::uint64_t ahead = (after - totals[slot]) & common_bits;
-        // A slot without a counter gets the epoch of `missing`, so that no total is ever subtracted from its values.
+        // A slot without a counter gets the top byte of `missing`, so that no total is ever subtracted from its values.
         local.offsets[slot] = (is_unknown ? ~count_mask : totals[slot] + ahead) - after;
         if (is_unknown ? totals[slot] == missing
                        : totals[slot] != missing && (ahead <= after - before[slot] || is_stand_in))

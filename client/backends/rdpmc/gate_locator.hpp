@@ -1,4 +1,4 @@
-// Locates the counters of a gate's batch, in daemon or direct mode.
+// Finds the RDPMC selectors and offsets for the counters of a gate's batch, in daemon or direct mode.
 #pragma once
 
 #include <memory>
@@ -21,7 +21,7 @@ private:
 
     Batch& batch_;
     std::shared_ptr<const WatchPage> page_;
-    int disagreements_ = 0;  ///< in a row
+    int disagreements_ = 0;  ///< attempts in a row in which RDPMC and the gate gave different values
 };
 
 }  // namespace pmugate::backends

@@ -11,7 +11,7 @@
 
 #include "common/base/error.hpp"
 
-// A benchmark puts RDTSC in its place, on machines that have no counters.
+// A benchmark replaces RDPMC with RDTSC, on machines that have no counters.
 #ifndef PMUGATE_READ_INSTRUCTION
 #define PMUGATE_READ_INSTRUCTION "rdpmc"
 #endif
@@ -35,9 +35,9 @@ struct Alarm {
 };
 
 struct LocalCounters {
-    /// No core has more counters that these instructions read.
+    /// The most slots that a thread reads by itself. No core has more counters that these instructions read.
     static constexpr std::size_t most = 12;
-    /// In a selector: the rest of it is for RDPRU.
+    /// Set in a selector (the instruction's operand) whose other bits are for RDPRU instead of RDPMC.
     static constexpr std::uint32_t by_rdpru = 1U << 31;
     using Totals = std::array<std::uint64_t, most>;
 
@@ -55,7 +55,7 @@ struct LocalCounters {
     template <std::size_t Count, bool Backwards, bool WithRdpru>
     [[gnu::always_inline]] bool read(Totals& totals) const noexcept;
 
-    /// Reads the value of one selector in the same way.
+    /// Reads one selector's counter, without an offset. It fails as `read` does.
     bool read_raw(std::uint32_t selector, std::uint64_t& value) const noexcept;
 
     bool guards_hold() const noexcept;
@@ -70,9 +70,9 @@ struct LocalCounters {
     std::uint32_t guard_count = 1;
     std::uint32_t unknown = 0;           ///< bit n: slot n has no counter now, and reads another in its place
     std::uint32_t clocks = 0;            ///< bit n: slot n must advance between any two reads
-    std::uint64_t implausible_bits = 0;  ///< a step with any of these is left to the engine to judge
-    bool has_rdpru = false;              ///< among the selectors
-    bool allows_rdpru = false;           ///< the CPU has it
+    std::uint64_t implausible_bits = 0;  ///< a difference with any of these bits is left to the engine to judge
+    bool has_rdpru = false;              ///< some selector is for RDPRU
+    bool allows_rdpru = false;           ///< the CPU has RDPRU
 };
 
 /// Finds out how the thread can read the slots of one batch.

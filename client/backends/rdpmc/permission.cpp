@@ -32,7 +32,7 @@ public:
         return *fresh.release();
     }
 
-    /// Throws `NotLocal`.
+    /// Obtains the right at the first call, and returns the alarm for its loss. Throws `NotLocal` if it is refused.
     const Alarm& alarm() {
         if (const Alarm* known = alarm_; known != nullptr && !known->is_raised()) return *known;
         const SignalsBlocked blocked;
@@ -55,8 +55,8 @@ private:
         if (folders.empty()) throw NotLocal("the kernel drives no core counters here");
         if (!shares_sysfs_with_machine())
             throw NotLocal("in a network namespace, the kernel's setting `rdpmc` cannot be watched");
-        // Only the second answer counts, as no change escapes the watch from then on. The first spares a refused
-        // process the watch.
+        // Asks before and after the watch is set up. Only the second answer counts, as no change escapes the watch from
+        // then on; the first spares a refused process the watch.
         ask_kernel();
         watch_.emplace(folders);
         ask_kernel();
@@ -74,7 +74,7 @@ private:
 
     const ProcessMark process_;
     std::atomic<const Alarm*> alarm_{nullptr};
-    std::mutex mutex_;  ///< for the rest
+    std::mutex mutex_;  ///< guards the members below
     std::optional<SettingWatch> watch_;
     perf::PerfPages event_;
     std::string refusal_;

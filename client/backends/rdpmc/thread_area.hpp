@@ -5,7 +5,7 @@
 
 namespace pmugate::backends {
 
-/// The calling thread's, which glibc registers from 2.35 on, and this function otherwise. Throws `NotLocal`.
+/// The calling thread's area. glibc registers it from 2.35 on, and this function otherwise. Throws `NotLocal`.
 ThreadArea& area_of_thread();
 
 }  // namespace pmugate::backends
