@@ -22,16 +22,16 @@ struct CounterReading {
     const std::uint64_t* totals = nullptr;  ///< null if they are unknown
     std::uint64_t read_at = 0;              ///< when the counters were read, which is what rates divide by
     std::uint64_t passed_at = 0;            ///< when the program's code began or ended, which is its runtime
-    std::uint64_t source = 0;               ///< totals of different sources cannot be subtracted
+    std::uint64_t source = 0;               ///< whose counters; totals of different sources cannot be subtracted
 };
 
-/// It lies in shared memory, followed by one `Slot` for each counter, and holds no pointer. `Atomic` is std::atomic,
-/// except in the test of its interleavings.
+/// An accumulator. It lies in shared memory, followed by one `Slot` for each counter, and holds no pointer. `Atomic` is
+/// std::atomic, except in the test of its interleavings.
 template <template <typename> class Atomic>
 class BasicAccumulator {
 public:
     using Word = Atomic<std::uint64_t>;
-    /// A sum in two parts: that of the latest marker session, which Get and Reset see, and that of earlier ones.
+    /// A sum in two parts: that of the latest session (Init to Close), which Get and Reset see, and earlier ones'.
     struct Sum {
         Word latest, earlier;
 
@@ -59,7 +59,7 @@ public:
         }
     }
 
-    /// False if another thread has come by since `join`, which must then be tried again.
+    /// Opens an interval at `now`. False if another thread has come by since `join`, which must then be tried again.
     bool open(std::uint64_t seen, const CounterReading& now, std::size_t count) noexcept {
         const std::uint64_t opened = state_after_open(seen);
         if (!state_.compare_exchange_strong(seen, opened)) return false;
@@ -68,7 +68,7 @@ public:
         return true;
     }
 
-    // For a thread that expects to be alone, in which case it needs fewer steps.
+    // The short path's operations. Its thread expects to be alone in the accumulator, and so needs fewer steps.
     std::uint64_t state() const noexcept { return state_.load(); }
     static bool is_open(std::uint64_t state) { return (state & open_bit) != 0; }
     static std::uint64_t state_after_close(std::uint64_t opened) { return opened + generation - open_bit - 1; }
@@ -89,7 +89,7 @@ public:
         between_reads.latest.fetch_add(from_read_to_read, relaxed);
     }
 
-    /// If no other thread is inside, returns the state to pass to `close`, with a reading taken after this.
+    /// Leaves. If no other thread is inside, returns the state to pass to `close`, with a reading taken after this.
     std::optional<std::uint64_t> leave(bool completed) noexcept {
         for (std::uint64_t seen = state_.load();;) {
             const bool last = (seen & depth_mask) == 1;
@@ -101,7 +101,7 @@ public:
     /// What `close` adds an interval to, and how.
     struct Destination {
         BasicAccumulator* sums;
-        std::span<const std::uint8_t> gauges;  ///< a flag for each slot: it is a level, and the latest one stands
+        std::span<const std::uint8_t> gauges;  ///< by slot: 1 for a level, such as a temperature, which is not summed
         bool timed;
         bool has_gauge = std::ranges::count(gauges, 1) != 0;
     };
@@ -110,7 +110,7 @@ public:
     /// completed. `scratch` has room for a value per slot. False if counts were lost to a change of source.
     bool close(std::uint64_t seen, const CounterReading& now, bool completed, const Destination& to,
                std::uint64_t* scratch) noexcept {
-        // Copied first: once it is closed, the next thread overwrites them.
+        // The start reading is copied first: once the interval is closed, the next thread overwrites it.
         const std::size_t count = to.gauges.size();
         std::uint64_t bits = 0;
         for (std::size_t i = 0; i < count; ++i) bits |= scratch[i] = slots(count)[i].start.load(relaxed);
@@ -177,7 +177,7 @@ public:
     Sum calls, runtime, between_reads;
     Word last_read_at;  ///< the end of the latest interval, to tell whether an interference came before it
     Word reset_at;
-    Word session;  ///< the latest that has used it
+    Word session;  ///< the number of the latest session that has used the accumulator
 
 private:
     static std::uint64_t since(std::uint64_t start, std::uint64_t end) { return std::max(start, end) - start; }

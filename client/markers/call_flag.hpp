@@ -40,13 +40,13 @@ public:
     void stop() noexcept { word_.fetch_or(stopped); }
     void resume() noexcept { word_.fetch_and(~stopped); }
     bool is_in_call() const noexcept { return (word_ & in_call) != 0; }
-    /// For the thread itself, in what may be a signal handler that closes the markers. Nobody must wait for the call
-    /// that the handler has interrupted, since the handler may be waiting for them.
+    /// Marks the thread's call in progress, if any, as interrupted by a signal handler that closes the markers. Only
+    /// the thread itself calls this. No other thread may wait for such a call, since the handler may be waiting for it.
     void note_interruption() noexcept {
         if (is_in_call()) word_.fetch_or(interrupted);
     }
     bool is_interrupted() const noexcept { return (word_ & interrupted) != 0; }
-    /// For a new thread, in place of one that may have died in a call.
+    /// Resets the flag for a new thread, as the thread that had it may have died in a call.
     void clear() noexcept { word_ = 0; }
 
 private:
@@ -54,9 +54,9 @@ private:
 
     [[gnu::noinline]] void enter_when_resumed(ProcessMutex& lease_lock) {
         if (is_in_call()) throw Error(EDEADLK, "{}", marker_in_handler);
-        // A handler that exits between a wake-up and the taking of the lock would leave the other waiters asleep.
+        // Signals wait: a handler that exits between wake-up and locking would leave the other waiters asleep.
         const SignalsBlocked blocked;
-        // This also ends a stop whose author has died.
+        // Clearing `stopped` under the lock also frees this thread if the one that stopped it has died.
         const std::lock_guard lock(lease_lock);
         word_ = in_call;
     }

@@ -84,7 +84,7 @@ private:
             result_.problems.push_back({std::move(text), kind});
     }
 
-    /// Only the first few are named, as a program can have thousands.
+    /// Adds a problem of one region. Only the first few regions with it are named, as a program can have thousands.
     void add_problem(Offset region, Kind kind, std::string_view problem) {
         constexpr int most = 16;
         if (++named_[problem] <= most)
@@ -104,7 +104,7 @@ private:
         if (all_torn_) add_problem(std::string(abandoned_switch), Kind::dropped);
     }
 
-    /// By region, which is by first use, and then by the measurement's group.
+    /// Sorts the accumulators by region, in the order of first use, and then by the measurement's group.
     ByRegion sorted_accumulators() {
         ByRegion sorted;
         for (const auto& listed : store_.accumulators()) {
@@ -152,7 +152,7 @@ private:
         result_.regions.push_back(std::move(region));
     }
 
-    /// A cause is kept if any count is missing, unless another problem ends with the same reason.
+    /// Drops each `Kind::cause` problem if no count is missing, or if a problem of another kind ends with its reason.
     void keep_causes_that_explain() {
         const bool any_missing = std::ranges::any_of(result_.regions, [](const measure::Region& region) {
             return has_nan(region.counts) || (region.exclusive && has_nan(*region.exclusive));

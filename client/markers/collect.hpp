@@ -18,8 +18,8 @@ struct CollectedRegions {
     bool is_partial() const;
 };
 
-/// What one session has measured, or with none the whole run. It reads safely whatever a faulty program has written
-/// to the store.
+/// Collects what one session has measured, or without a `session` the whole run. It reads safely whatever a faulty
+/// program has written to the store.
 CollectedRegions collect_regions(const MarkerContext& context, std::optional<std::uint32_t> session);
 
 }  // namespace pmugate::markers

@@ -8,8 +8,8 @@
 namespace pmugate::markers {
 namespace {
 
-/// A program's Get, Reset and marker file start from zero, though the launcher adds up all programs. So the sums of a
-/// session that is over are put aside.
+/// Claims an accumulator for a session, and moves the sums of a session that is over to `Sum::earlier`. A program's
+/// Get, Reset and marker file start from zero, though the launcher adds up all programs.
 void take_over(Accumulator& sums, const RegionStore::Session& session, std::span<const std::uint8_t> gauges) {
     std::uint64_t last = sums.session;
     while (last < session.number && !sums.session.compare_exchange_weak(last, session.number)) continue;

@@ -36,13 +36,13 @@ struct MarkerContext {
         /// The CPU's accumulator takes only the time, since each thread adds its own counts to it.
         bool counts_own_thread;
     };
-    /// Appends the entries of every accumulator that a thread there is inside, the first CPU's own first.
+    /// Appends an entry for each accumulator that a thread at `target` is inside. The (first) CPU's own comes first.
     void add_entries(const Target& target, std::vector<Entry>& entries) const;
 
     /// Invalidates the sums that may hold a reading from between an interference and its discovery, and records the
     /// causes. Readings after the discovery need no such help: their totals show it.
     void invalidate_disturbed(Offset group, std::span<const MissingReason> missing_reasons) const;
-    /// Invalidates the sums that hold a thread's own reading which the gate can no longer check.
+    /// Invalidates the sums that hold an RDPMC reading from after the gate's last check, once the counters are lost.
     void invalidate_unchecked() const noexcept;
 };
 

@@ -79,7 +79,8 @@ void CounterReader::prepare(ReadExtent extent) noexcept {
     }
 }
 
-/// It runs before the new reading reaches any accumulator, whose `last_read_at` is therefore still the suspect one.
+/// Asks the engine why, and invalidates the disturbed sums, if the totals' top bytes have changed. It must run before
+/// the new reading reaches any accumulator, so that `last_read_at` is still the time of the suspect reading.
 void CounterReader::look_into_interruptions(Prepared& chosen, std::span<const std::uint64_t> totals) {
     std::uint64_t interruptions = 0;
     for (const std::uint64_t total : totals) interruptions += total >> count_bits;

@@ -1,4 +1,4 @@
-// One thread's way to the counters of the active group: through the engine, or by itself.
+// Reads the active group's counters for one thread: through the engine, or by itself with RDPMC.
 #pragma once
 
 #include <array>
@@ -28,7 +28,7 @@ public:
     /// Does ahead of time what the first read of that extent would do.
     void prepare(ReadExtent extent) noexcept;
 
-    /// The reading for entering and for leaving. A region's runtime leaves out the read itself.
+    /// These two read the counters for entering and for leaving. A region's runtime leaves out the read itself.
     CounterReading read_at_entry(ReadExtent extent) noexcept {
         CounterReading reading = read(extent, &Batch::read_cheaply);
         reading.passed_at = now();
@@ -47,7 +47,7 @@ public:
         const std::uint64_t time = now();
         return {totals, time, time, source_};
     }
-    /// The same without a call. It fails at least every 16 ms, until `now` is called.
+    /// As `stamp`, but with no function call. It fails at least every 16 ms, until `now` is called.
     bool try_to_stamp(CounterReading& reading, const std::uint64_t* totals) const noexcept {
         std::uint64_t time = 0;
         const bool known = clock_.read(time);
@@ -66,7 +66,7 @@ public:
 
     // Reading the CPU's own counters without the engine; see local_reads.cpp.
 
-    /// Brings `local` up to date, and returns its number of counters. That is 0 if the engine must read them.
+    /// Updates `local`, which tells RDPMC what to read, and returns its number of counters; 0 if the engine must read.
     std::size_t locate() noexcept;
     const backends::LocalCounters& local() const { return local_; }
     bool is_located() const noexcept { return local_.guards_hold() && !local_.alarm->is_raised(); }
@@ -89,7 +89,7 @@ private:
     }
     using Read = std::span<const std::uint64_t> (Batch::*)();
     CounterReading read(ReadExtent extent, Read how = &Batch::read) noexcept;
-    /// Direct mode reads through the C library, which would act on a pending cancellation.
+    /// Reads with cancellation put off, as direct mode reads through the C library, which would act on it.
     static std::span<const std::uint64_t> read_in_process(Batch& batch, Read how) {
         const Uncancellable uncancellable;
         return (batch.*how)();
@@ -120,7 +120,7 @@ private:
 
     std::size_t own_slots_ = 0;
     bool reads_anywhere_ = false;                           ///< all its counters follow the thread
-    const backends::CounterLocator* checked_by_ = nullptr;  ///< the gate's, once the thread has read by itself
+    const backends::CounterLocator* checked_by_ = nullptr;  ///< the gate's locator, once the thread has used RDPMC
     std::uint64_t located_at_ = 0, next_attempt_ = 0;
 };
 

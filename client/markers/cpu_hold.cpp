@@ -20,7 +20,7 @@ CpuHold::CpuHold(std::span<std::atomic<std::uint64_t>> occupants, void (*on_move
     state_->on_move = on_move;
 }
 
-/// Not to be taken for a move of the program's.
+/// Sets the thread's affinity, without libpmugate-hold.so reporting that as a move by the program.
 bool CpuHold::apply(const CpuMask& mask) noexcept {
     void* context = std::exchange(state_->context, nullptr);
     const bool applied = mask.apply_to_this_thread();
@@ -29,8 +29,8 @@ bool CpuHold::apply(const CpuMask& mask) noexcept {
     return applied;
 }
 
-/// Two threads on one CPU would take turns and count each other's work, so the second goes to a free CPU. With none
-/// free it joins the thread that has been held longest, which most likely waits for the others in an outer region.
+/// Picks a CPU for the thread, a free one if it can, as two threads on one would take turns and count each other's
+/// work. With none free it joins the thread that has been held longest, which most likely waits in an outer region.
 int CpuHold::choose_cpu(int current, const DomainMap& measured) {
     const auto& cpus = measured.cpus();
     const auto* here = measured.find(0, current);
@@ -54,7 +54,7 @@ int CpuHold::take(std::size_t depth, const DomainMap& measured) {
     int cpu = ::sched_getcpu();
     state_->affinity_changed = false;
     if (cpu == held_) return cpu;
-    // A held thread that is elsewhere has been placed by the program, and that stands.
+    // A held thread that is on another CPU was moved by the program, so its new affinity is taken as its own.
     held_ = -1;
     state_->own_mask = nullptr;
     *own_mask_ = CpuMask::of_this_thread();
@@ -75,7 +75,7 @@ void CpuHold::let_go(std::size_t depth) noexcept {
         occupants_[static_cast<std::size_t>(std::exchange(occupied_, -1))] -= one_occupant;
     if (held_ < 0 || depth >= lasts_from_depth_) return;
     state_->own_mask = nullptr;
-    // If somebody has placed the thread meanwhile, that stands.
+    // Restores the thread's own affinity, unless somebody has set another meanwhile.
     if (const auto now = CpuMask::of_this_thread(); now.count() == 1 && now.has(held_)) apply(*own_mask_);
     held_ = -1;
 }

@@ -18,7 +18,7 @@ namespace pmugate::markers {
 
 bool in_openmp_team();
 
-/// For one thread, which makes all the calls.
+/// One thread's hold on a CPU. Only that thread may call it.
 class CpuHold {
 public:
     /// `occupants` has a word for each CPU: the number of unpinned threads that are inside a region there, times
@@ -28,7 +28,7 @@ public:
     /// Confines the thread, unless it is pinned, and gives its CPU. `depth` is its number of open calls; with none it
     /// may be moved to a free CPU among `measured`.
     int take(std::size_t depth, const DomainMap& measured);
-    /// Ends the hold, unless it lasts and a call that was started under it is among the `depth` that are still open.
+    /// Ends the hold, unless it lasts until Stop and a call that began under it is among the `depth` still open.
     void settle(std::size_t depth) noexcept {
         if (needs_settling()) [[unlikely]]
             let_go(depth);
@@ -49,7 +49,7 @@ private:
     bool apply(const CpuMask& mask) noexcept;
 
     std::span<std::atomic<std::uint64_t>> occupants_;
-    HoldState unread_{};  ///< the state where the library is not loaded
+    HoldState unread_{};  ///< stands in for the state if libpmugate-hold.so is not loaded
     HoldState* state_;
     std::unique_ptr<CpuMask> own_mask_ = std::make_unique<CpuMask>();
     int held_ = -1;      ///< the CPU that the thread is confined to

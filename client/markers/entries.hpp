@@ -18,7 +18,8 @@ enum class ReadExtent : std::uint8_t { none, own_cpu, shared, all_cpus };
 template <typename Sums>
 struct BasicEntry {
     Sums* interval;
-    /// Mostly the same accumulator. A rank adds the intervals that it closes for its node to sums of its own.
+    /// Where closed intervals are added. That is `interval` itself, except when `interval` is shared by the node's
+    /// ranks (each rank adds those that it closes to its own sums) or private to a thread that adds to its CPU's sums.
     typename Sums::Destination to;
     std::uint32_t first_of_cpu = 0;  ///< index of its first slot in a reading of one CPU
     std::uint32_t first_of_all = 0;  ///< the same in a reading of all CPUs
@@ -39,8 +40,8 @@ struct BasicEntry {
 };
 using Entry = BasicEntry<Accumulator>;
 
-/// `lists` is a range of spans of entries. `read(extent)` gives a `CounterReading`, and is called only if an interval
-/// must be opened; it may widen the extent, which it gets by reference.
+/// Enters the accumulators of `lists`, a range of spans of entries. `read(extent)` gives a `CounterReading`, and is
+/// called only if an interval must be opened; it may widen the extent, which it gets by reference.
 template <typename Lists, typename Read>
 [[gnu::always_inline]] inline void enter_all(const Lists& lists, const Read& read) {
     for (bool again = false;; again = true) {
@@ -71,7 +72,8 @@ template <typename Lists, typename Read>
     }
 }
 
-/// The reverse. `scratch` has room for the slots of any entry. False if counts were lost to a change of source.
+/// Leaves what `enter_all` entered. `scratch` has room for the slots of any entry. False if counts were lost because an
+/// interval's two readings had different sources.
 template <typename Lists, typename Read>
 [[gnu::always_inline]] inline bool leave_all(const Lists& lists, bool completed, std::uint64_t* scratch,
                                              const Read& read) {

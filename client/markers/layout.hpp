@@ -25,13 +25,13 @@ std::uint64_t hash_of_cpus(std::span<const int> cpus);
 /// first of all, where a marker's own reads add the least to them. It holds no pointer: a process can follow another's
 /// switch to any group from a copy in shared memory.
 struct GroupLayout {
-    /// The markers' own groups begin at `first_group`; the program added the others before Init.
+    /// Lays out a group. The markers' own groups begin at `first_group`; the program added the others before Init.
     static GroupLayout of(const measure::Measurement& measurement, int group, int first_group,
                           measure::Substitution substitution);
-    /// Equal for the same group in every process.
+    /// A hash that identifies a group. It is equal for the same group in every process.
     static std::uint64_t signature_of(const measure::Measurement& measurement, int group, int first_group);
 
-    /// Turns one domain's sums, by event, into those that the group asked for.
+    /// Scales the substitutes among one domain's sums, by event, into the counts that the group asked for.
     void scale(std::span<std::uint64_t> sums) const;
 
     std::size_t size() const { return first[level_count]; }
@@ -48,7 +48,7 @@ struct GroupLayout {
     std::array<std::uint8_t, max_events + 1> gauges{};
 };
 
-/// Two sums of a slot as one.
+/// Adds two sums of a slot, or takes the later one of a gauge.
 inline std::uint64_t joined(bool gauge, std::uint64_t earlier, std::uint64_t later) {
     return gauge ? later : earlier == missing || later == missing ? missing : earlier + later;
 }
@@ -59,8 +59,8 @@ public:
     explicit DomainMap(const measure::Measurement& measurement);
 
     struct Domain {
-        std::uint32_t rank;       ///< among the measured domains of its level
-        std::uint32_t first_row;  ///< of the first measured CPU in it
+        std::uint32_t rank;       ///< its index among the measured domains of its level
+        std::uint32_t first_row;  ///< the index in `cpus()` of the first measured CPU in it
     };
     /// Null if no measured CPU lies in it.
     const Domain* find(std::size_t level, int domain) const;

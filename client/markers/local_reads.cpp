@@ -63,7 +63,7 @@ bool CounterReader::try_to_locate(Prepared& own, int cpu) {
     return true;
 }
 
-/// It says why only to a user who has asked for RDPMC, as perf mode tries it unasked.
+/// Stops trying RDPMC until the next `bind`. It says why only if the user asked for it, as perf mode tries unasked.
 void CounterReader::give_up_locating(const backends::NotLocal& cause) {
     const SignalsBlocked blocked;
     may_locate_ = false;
@@ -88,7 +88,7 @@ std::uint64_t CounterReader::renew_clock() noexcept {
     const std::uint64_t time = clock_.renew();
     if (checked_by_ == nullptr) return time;
     publish_checks();
-    // The next read then goes to the gate, and fails if that is gone.
+    // If the gate's last check is too old, the next read goes to the gate, and fails if that is gone.
     if (time > std::max(checked_by_->checked_at(), located_at_) + oldest_check) local_.invalidate();
     return time;
 }

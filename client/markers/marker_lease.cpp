@@ -74,7 +74,7 @@ void MarkerLease::take(int group) {
     add_signatures();
     exchanges_ = true;
     run_measurement(group);
-    // Leases of the daemon share their counters, whoever holds them.
+    // The daemon's leases are all one source of totals, as they share their counters, whoever holds them.
     source_ =
         measurement_.backend().mode() == backends::Mode::daemon ? 0 : monotonic_now() << 22 ^ std::uint64_t(::getpid());
     publish();
@@ -91,7 +91,7 @@ bool MarkerLease::review(bool stop) {
     if (!follow()) return context_.invalidate_unchecked(), false;
     try {
         const std::uint64_t began_at = monotonic_now();
-        // The store's causes say what concerns the regions.
+        // The measurement's warnings are dropped, as the store gets those causes that concern the regions.
         const ScopedSilence silence;
         if (stop && measurement_.state() == measure::Measurement::State::running)
             measurement_.stop();

@@ -15,7 +15,7 @@ namespace pmugate::markers {
 
 class MarkerLease final : private backends::Backend {
 public:
-    /// The measurement gives back what it holds, and takes its leases from this one as long as it lives.
+    /// Releases the measurement's lease. In daemon mode, the measurement then gets its leases from this object.
     explicit MarkerLease(MarkerContext& context);
     MarkerLease(const MarkerLease&) = delete;
     ~MarkerLease() override;
@@ -37,7 +37,7 @@ public:
         epoch_ = ++shared().epoch;
     }
 
-    /// For a forked child in direct or perf mode, which goes on with its copy of the parent's lease.
+    /// Publishes a forked child's copy of its parent's lease, with which it goes on in direct or perf mode.
     void publish_own_copy() { publish(); }
 
 private:
@@ -53,11 +53,11 @@ private:
 
     MarkerContext& context_;
     measure::Measurement& measurement_;
-    std::unique_ptr<Lease> owned_;  ///< if this process acquired it, and so keeps it alive
-    std::uint32_t epoch_ = 0;       ///< that the measurement is in
-    Offset group_ = 0;              ///< likewise
+    std::unique_ptr<Lease> owned_;  ///< the daemon's lease, if this process acquired it and so keeps it alive
+    std::uint32_t epoch_ = 0;       ///< the `SharedLease::epoch` that the measurement has caught up with
+    Offset group_ = 0;              ///< the group that the measurement runs, in the store
     std::uint64_t source_ = 0;
-    bool exchanges_ = false;  ///< what the next set-up of the measurement does, instead of joining
+    bool exchanges_ = false;  ///< the next `acquire` exchanges the shared lease's counters, instead of only joining it
     std::size_t passed_problems_ = 0;
 };
 

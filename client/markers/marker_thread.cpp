@@ -91,7 +91,7 @@ Accumulator* MarkerThread::private_accumulator(std::size_t slots) {
     return state.places.emplace(key, std::move(place)).first->second;
 }
 
-/// For a call on `cpu` at that index of the open calls.
+/// The nested place of the parent of a call on `cpu` at that index of the open calls; null at the top level.
 MarkerThread::Place* MarkerThread::nested_place(std::size_t index, int cpu) {
     if (index == 0) return nullptr;
     const OpenCall& parent = *calls_[index - 1];
@@ -238,7 +238,7 @@ void MarkerThread::start(RegionName name, Coverage coverage) {
     if (own_reads != 0) {
         push(*call);
         enter_slowly(call->of_engine);
-        // A hold that ends with this call was for the wait for the engine.
+        // Ends a hold that lasts for this marker only, as it was needed just while waiting for the engine.
         after_call();
     }
     const bool entered = own_reads != 0 ? paths_.enter(*this) : push_and_enter(*call);
@@ -249,7 +249,8 @@ void MarkerThread::start(RegionName name, Coverage coverage) {
     }
 }
 
-/// While the counters may yet be located, only the long path tries that.
+/// Lets the next calls take the short path for `count` counters read by RDPMC. With 0, it is not taken while RDPMC may
+/// yet become possible, since only the long path tries that.
 void MarkerThread::take_short_path(std::size_t count) noexcept {
     choose_paths(count);
     const bool is_ready = count != 0 || (!reader_.may_locate() && !reader_.failure());
@@ -262,14 +263,14 @@ void MarkerThread::take_short_path(std::size_t count) noexcept {
     enter_all(std::array{entries}, [&](ReadExtent extent) { return reader_.read_at_entry(extent); });
 }
 
-/// Enters through the engine what the thread could not by itself.
+/// Enters, with a reading from the engine, the accumulators that the thread could not enter with RDPMC.
 bool MarkerThread::finish_entering(std::span<Entry> entries) noexcept {
     enter_slowly(entries);
     if (!reader_.is_located()) leave_short_path();
     return !reader_.failure() || end_failed_call();
 }
 
-/// The caller will not stop what failed to start. So the call ends at once, and leaves its sums unavailable.
+/// Ends a call whose Start failed, leaving its sums unavailable. The program will not stop what failed to start.
 bool MarkerThread::end_failed_call() noexcept { return leave_and_pop(*innermost_); }
 
 [[gnu::flatten]] void MarkerThread::leave_slowly(std::span<Entry> entries) noexcept { leave_entries(entries); }

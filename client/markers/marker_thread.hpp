@@ -47,25 +47,26 @@ public:
         return action();
     }
 
+    /// These do the work of the `Markers` functions of the same names.
     void declare(std::string_view tag, Coverage coverage);
     void start(RegionName name, Coverage coverage);
     void stop(RegionName name);
     void reset(std::string_view tag);
     Markers::Totals totals(std::string_view tag);
 
-    /// The variant of the short path that suits its counters.
+    /// The variant of the short path that suits the thread's counters.
     struct Paths {
         int (*start)(RegionName, LongPath, MarkerThread&) noexcept;
         int (*stop)(RegionName, LongPath, MarkerThread&) noexcept;
         bool (*enter)(MarkerThread&) noexcept;  ///< the end of `start`; null if the engine reads
     };
     const Paths& paths() const { return paths_; }
-    /// Sends its next calls down the long path. It is for any thread.
+    /// Sends the thread's next calls down the long path, `start` and `stop` above. Any thread may call this.
     void leave_short_path() noexcept {
         for (auto& epoch : short_epochs_) epoch.store(0, std::memory_order_relaxed);
     }
 
-    /// The epoch of its last Start, or 0 if it has asked for a switch since. Only its own thread uses it.
+    /// The lease's epoch at the thread's last Start, or 0 if it has asked for a switch since. No other thread uses it.
     std::uint32_t latest_epoch = 0;
 
     // For the thread that switches groups, which has stopped all the lease's threads. It takes its own open
@@ -81,9 +82,9 @@ public:
 
     /// Needs no lock.
     bool is_closed() const { return closed_; }
-    /// For its own thread, when it ends.
+    /// Closes and retires. The thread itself calls this when it ends.
     void close_at_exit() noexcept;
-    /// For its own thread, after `close`: gives it back its affinity, and then its `SharedThread`.
+    /// The thread itself calls these after `close`. Both restore its affinity; `retire` also frees its `SharedThread`.
     void stop_holding() noexcept;
     void retire() noexcept;
 
@@ -98,26 +99,28 @@ private:
     struct OpenCall {
         RegionState* state;
         int cpu;
+        /// The program has not pinned the thread: it is only held on its CPU, or its counters follow it.
         bool roams;
         Place* inclusive;
-        Place* nested;  ///< in its parent, which is the call before it; null at the top level
+        Place* nested;  ///< the nested part of its parent, the open call before it; null at the top level
         SharedThread::Call published;
-        Accumulator* sums;  ///< those that have its number of calls
+        Accumulator* sums;  ///< the accumulator in which the call is counted when it ends
 
-        /// Copies of both places' entries: those of the CPU's own counters, of time alone, and the rest.
+        /// Copies of both places' entries, in this order: of the CPU's own counters, of time alone (`timed`), and those
+        /// that only the engine can read (`of_engine`).
         std::vector<Entry> entries;
         std::span<Entry> timed, of_engine;
         bool is_plain = false;  ///< one entry is of the CPU's own counters, and the others are of time
 
-        /// What the thread read by itself at the start.
+        /// The totals that the thread read with RDPMC at Start.
         alignas(16) backends::LocalCounters::Totals started{};
     };
-    /// The entries of one `MarkerContext::Target`.
+    /// The accumulators that the thread enters for one `MarkerContext::Target`: a region's part, a group and a CPU.
     struct Place {
         std::vector<Entry> entries;
-        std::size_t shared_entries = 0;  ///< the rest have intervals that are this thread's alone
+        std::size_t shared_entries = 0;  ///< the entries after so many have intervals private to this thread
         std::uint64_t calls = 0;         ///< of this thread, since its last Reset
-        Accumulator* own = nullptr;      ///< the thread's own sums, if they are among them
+        Accumulator* own = nullptr;      ///< its `RegionState::own` accumulator, if that is among the entries
         std::map<const Place*, OpenCall> by_nested;
     };
     /// Where the thread stands in one region.
@@ -134,7 +137,7 @@ private:
         bool roamed() const { return last_call != nullptr && last_call->inclusive->own != nullptr; }
 
         std::string_view tag;                ///< it is followed by a zero
-        std::size_t size_as_c_string = 0;    ///< `RegionName::c_string`, or a size that no name has if it holds a zero
+        std::size_t size_as_c_string = 0;    ///< `RegionName::c_string`; a size of no name if the tag holds a zero
         RegionName constant_name = nullptr;  ///< the latest of its names that `is_constant`
         /// Its latest call, which the next repeats if the parent and the thread's `version_` are the same.
         OpenCall* repeat = nullptr;
@@ -146,7 +149,7 @@ private:
         const OpenCall* last_call = nullptr;  ///< the latest that was completed
         int declared_on = no_cpu;
         bool known_as_threaded = false;
-        std::vector<Offset> parents;  ///< those that the store knows, the latest first
+        std::vector<Offset> parents;  ///< the parents that are recorded in the store, the latest first
 
         using PlaceKey = std::tuple<Offset, RegionPart, int, bool>;  ///< group, part, CPU, and whether it roams
         std::map<PlaceKey, Place> places;
@@ -222,11 +225,11 @@ private:
 
     Paths paths_{};
     const std::uint32_t generation_ = process_generation();
-    /// By the number of counters of a variant: the epoch in which it may be used, or 0.
+    /// For each variant of the short path, by its number of counters: the epoch in which it may be used, or 0.
     std::array<std::atomic<std::uint32_t>, backends::LocalCounters::most + 1> short_epochs_{};
     std::uint64_t version_ = 1;  ///< rises when a region's next call may need other accumulators than its last
     bool owes_failure_ = false;
-    alignas(16) backends::LocalCounters::Totals steps_{};  ///< of the Stop in progress
+    alignas(16) backends::LocalCounters::Totals steps_{};  ///< the totals of a Stop, and then its differences
 
     const MarkerContext* context_;
     std::atomic<bool>& has_new_calls_;
@@ -234,12 +237,12 @@ private:
     SharedLease& lease_;
     SharedThread& shared_;
     std::uint32_t epoch_ = 0;            ///< 0 while it is not bound
-    std::uint32_t epoch_when_seen_ = 0;  ///< of its latest Start or Stop, which looked where it was
+    std::uint32_t epoch_when_seen_ = 0;  ///< the epoch at its latest Start or Stop, which checked its CPU
     Offset group_ = 0;
     CounterReader reader_;
     CpuHold hold_;
     int cpu_ = no_cpu;         ///< where its open calls are counted
-    int steady_cpu_ = no_cpu;  ///< that CPU, as long as a call there needs no new hold
+    int steady_cpu_ = no_cpu;  ///< `cpu_` as long as a call there needs no new hold, and else `no_cpu`
     int seen_on_ = no_cpu;     ///< where it was found last
     bool measured_ = false, roams_ = false;
 

@@ -38,7 +38,7 @@ unsigned MarkerThread::levels_owned(const RegionState& state, int cpu) const {
 /// Calls `action` with each entry and its part of a new reading, while the thread keeps the intervals open.
 template <typename Action>
 void MarkerThread::from_inside(Place& place, int cpu, const Action& action) {
-    // A copy, since the thread may be inside already, and shared entries only, which it can enter twice.
+    // The entries are copied, as the thread may be inside already. Private ones cannot be entered twice, so stay out.
     std::vector<Entry> entries(place.entries.begin(), place.entries.begin() + std::ptrdiff_t(place.shared_entries));
     ReadExtent extent = ReadExtent::none;
     for (Entry& entry : entries) {
@@ -100,7 +100,8 @@ void MarkerThread::reset(std::string_view tag) {
         Place& place = place_of(state, RegionPart::inclusive, cpu, state.roamed());
         if (place.entries.empty()) continue;
         Accumulator& first = *place.entries.front().to.sums;
-        // Before it looks at the others: of two threads that reset at once, at least one then owns what they share.
+        // The calls are reset before `levels_owned` looks at other CPUs', so that of two threads that reset at once, at
+        // least one owns what they share.
         std::uint64_t own_calls = 0;
         for (const bool roams : {false, true})
             if (const auto known = state.places.find({group_, RegionPart::inclusive, cpu, roams});

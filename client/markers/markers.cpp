@@ -166,10 +166,10 @@ private:
         return current->is_inherited() ? adopt_after_fork() : *current;
     }
 
-    /// A forked child has none of the parent's threads, and the regions that were open stay the parent's.
+    /// Gives a forked child a new registry. It has none of the parent's threads, and open regions stay the parent's.
     [[gnu::noinline]] ThreadRegistry& adopt_after_fork() {
         const SignalsBlocked blocked;
-        // The first thread to come does it. A lock could have been inherited while it was held.
+        // The child's first thread to come does the work. A lock is no use, as it could be inherited while held.
         if (adopted_by_.exchange(process_generation()) == process_generation()) {
             while (threads_.load()->is_inherited()) ::sched_yield();
             return *threads_;

@@ -50,23 +50,24 @@ public:
     /// never met the tag.
     Totals totals(std::string_view tag);
 
-    /// Switches to the next group from `first_group` on, cyclically. With `in_team`, a thread whose last region lies
-    /// before the latest switch takes that one for its own.
+    /// Switches to the next group from `first_group` on, cyclically. With `in_team`, a thread whose last Start came
+    /// just before the latest switch does nothing, so that a team whose threads all ask switches once.
     void next_group(bool in_team);
-    /// Open calls go on under the new group. If it is refused, the old one stays.
+    /// Switches to `group`, under which open calls go on. If it is refused, the old group stays.
     void switch_to(int group);
     /// Brings the measurement up to a switch that another process has made.
     void follow_switch();
-    /// Takes the counters again if they went with the daemon.
+    /// Leases the counters again if they were lost, as when the daemon was restarted.
     void renew();
 
     /// The completed calls so far, of all threads and forked children. It checks for interference first.
     CollectedRegions collect();
-    /// The same for a program that exits without closing. Other threads and later exit handlers can go on.
+    /// As `collect`, for a program that exits without closing. Other threads and later exit handlers can go on.
     CollectedRegions collect_at_exit();
     /// Drops the open calls, collects, and gives the counters back. Marker calls fail from then on.
     CollectedRegions close();
-    /// To be called before any lock on the way to `close` or `collect_at_exit`, which a signal handler may take.
+    /// Tells other threads not to wait for a marker call that this thread's signal handler has interrupted. Call it
+    /// before taking any lock on the way to `close` or `collect_at_exit`, as a handler may call those.
     void note_interruption() noexcept;
     /// Whether `close` came from a signal handler in the middle of a marker call, which still needs this object.
     bool is_in_use() const;

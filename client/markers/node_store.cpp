@@ -23,7 +23,7 @@ bool has_other_members(const Descriptor& list) {
     return ::fcntl(list.get(), F_OFD_GETLK, &range) != 0 || range.l_type != F_UNLCK;
 }
 
-/// With the lock for editing. Nothing if it is not this user's private file.
+/// Opens the list of launchers, and locks it for editing. Returns nothing if it is not this user's private file.
 Descriptor open_list(const std::string& path) {
     for (;;) {
         Descriptor list(::open(path.c_str(), O_RDWR | O_APPEND | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0600));
@@ -53,7 +53,7 @@ std::unique_ptr<NodeStore> NodeStore::join(const std::string& job, int rank) {
             const std::string addresses = read_file(list, path, 1 << 24);
             for (const auto address : split(addresses, '\n'))
                 if (!memory) memory = SharedTable::open_file(std::string(address).c_str());
-            // They are out of reach, as in containers with process numbers of their own.
+            // The other launchers are out of reach, as in containers with process numbers of their own.
             if (!memory) return nullptr;
         } else {
             if (::ftruncate(list.get(), 0) != 0) return nullptr;
@@ -71,7 +71,7 @@ std::unique_ptr<NodeStore> NodeStore::join(const std::string& job, int rank) {
 }
 
 NodeStore::~NodeStore() {
-    // The store's descriptor goes under the lock, so that whoever finds this one still listed can open it.
+    // The list is closed before the store's descriptor, so that whoever finds this launcher still a member can open it.
     if (lock(list_, editing, F_WRLCK) && !has_other_members(list_)) ::unlink(path_.c_str());
     list_ = {};
 }

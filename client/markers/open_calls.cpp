@@ -22,7 +22,7 @@ void MarkerThread::unbind() noexcept {
     epoch_ = 0;
 }
 
-/// With `cpu`, the calls that count on one CPU move there.
+/// Looks up the open calls' accumulators anew. With `cpu`, calls that count on one CPU move there.
 void MarkerThread::look_up_open_calls(std::optional<int> cpu) {
     ++version_;
     for (std::size_t index = 0; index < calls_.size(); ++index) {
@@ -33,10 +33,10 @@ void MarkerThread::look_up_open_calls(std::optional<int> cpu) {
     }
 }
 
-/// The thread that switched has carried this one's open calls over, but not the intervals that are private to it.
+/// Binds to the new group, and carries over the thread's private intervals. The switching thread did the rest.
 void MarkerThread::follow_switch() {
     if (closed_) throw Error(EFAULT, "{}", called_during_close);
-    // A switch that is still going on keeps this thread out of its calls.
+    // This switch was abandoned, since one that is still going on would have kept this thread out of its call.
     if (lease_.switching) throw Error(EIO, "{}", abandoned_switch);
     const SignalsBlocked blocked;
     const auto private_lists = [&] {
@@ -96,7 +96,7 @@ std::vector<Entry> MarkerThread::entries_of(std::span<SharedThread* const> other
             add(parent.region, RegionPart::nested, common_cpu(cpu_of(parent), cpu_of(calls[index])));
         }
     }
-    // They lie on any CPUs, so one reading of all serves them.
+    // The other threads may be on any CPUs, so one reading of all CPUs serves their entries.
     for (Entry& entry : entries)
         if (entry.extent != ReadExtent::none) entry.extent = ReadExtent::all_cpus;
     return entries;
@@ -117,14 +117,14 @@ void MarkerThread::enter_group(std::span<SharedThread* const> others) {
     enter(lists);
 }
 
-/// The thread is on `cpu`, and nobody knows since when.
+/// Invalidates the open calls' sums in the domains that the thread has left for `cpu`, as nobody knows when it moved.
 void MarkerThread::invalidate_moved(int cpu) {
     const GroupLayout& layout = store_->layout(group_);
     const bool same_group = epoch_ == epoch_when_seen_;
     if (same_group && reader_.counts_own_thread() && layout.count(0) == layout.size()) return;
     const SignalsBlocked blocked;
     Lists lists = open_lists(false);
-    // It may have left under any of the groups that have had a turn since.
+    // The thread may have moved under any of the groups that were active since its last marker.
     std::vector<Entry> of_other_groups;
     for (const std::uint64_t signature : context_->signatures) {
         const Offset group = store_->find_group(signature).offset;
@@ -202,7 +202,7 @@ void MarkerThread::on_move(void* self, bool arrived) noexcept {
     errno = code;
 }
 
-/// For a Stop of a region that is not the innermost. The call above it becomes a child of the call below it.
+/// Makes a region's call the innermost, for a Stop out of order. Its child becomes a child of its parent.
 void MarkerThread::bring_to_top(const RegionState& state) {
     const SignalsBlocked blocked;
     const auto stopped = std::ranges::find(calls_, &state, &OpenCall::state);
@@ -214,7 +214,7 @@ void MarkerThread::bring_to_top(const RegionState& state) {
     Place *const before = child->nested, *const nested = nested_place(index, child->cpu);
     note_parent(*child->state, index != 0 ? calls_[index - 1]->state->region : 0);
     renest(child, nested);
-    // Both may be the same place, whose private interval the thread can be inside only once.
+    // The child's new nested place may be the stopped call's, whose private interval the thread can enter only once.
     if (nested == (*stopped)->nested)
         renest(*stopped, nullptr);
     else if (nested != nullptr)

@@ -19,7 +19,7 @@ RegionCounts::RegionCounts(const MarkerContext& context, int group, const GroupL
         const std::uint64_t value = sum.get(with_earlier);
         return value != missing ? value : 0;
     };
-    // Completed calls in an interval that nobody closed are in no sum. The least time makes their row show its NaNs.
+    // Completed calls in an interval that nobody closed are in no sum. A runtime of 1 ns makes their row show its NaNs.
     const auto runtime_of = [&](const Accumulator& sums) {
         return std::max<std::uint64_t>(known(sums.runtime), sums.unsettled() ? 1 : 0);
     };
@@ -69,8 +69,8 @@ measure::Counts RegionCounts::convert(Sums sums, RegionPart part) const {
     const auto occupancy = [](Times times) {
         return measure::Occupancy{seconds_of(times.runtime), seconds_of(times.between_reads)};
     };
-    // A socket with one measured CPU has no time of its own. And a Reset by some of the threads can leave a domain with
-    // less time than one of its CPUs.
+    // Gives a domain the time of a narrower one where its own is lacking. A socket with one measured CPU has no time of
+    // its own, and a Reset by some of the threads can leave a domain with less time than one of its CPUs.
     const auto widen = [&](measure::Occupancy& whole, measure::Occupancy narrower) {
         if (part == RegionPart::inclusive ? whole.runtime < narrower.runtime
                                           : !is_node_part && !sums.has_sockets && !whole.known())

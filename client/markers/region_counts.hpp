@@ -17,9 +17,9 @@ public:
                  std::span<const RegionStore::Listed> accumulators, bool with_earlier);
 
     measure::Counts inclusive() const;
-    /// Nothing for a region that has no child. Its counts are NaN if a call is `partial`.
+    /// The counts without the children's; nothing for a region that has no child. They are NaN if a call is `partial`.
     std::optional<measure::Counts> exclusive(bool partial) const;
-    /// Nothing outside a job, or if it lacks a count that the rank's own has.
+    /// This rank's `Region::node_part`. Nothing outside a job, or if it lacks a count that the rank's own sums have.
     std::optional<measure::Counts> node_part() const;
 
 private:
@@ -35,12 +35,12 @@ private:
     };
 
     bool is_gauge(std::size_t slot) const;
-    /// `nested` stands for what is left without that part.
+    /// Converts raw sums to results. A `part` of `nested` means the exclusive sums, which are left without that part.
     measure::Counts convert(Sums sums, RegionPart part) const;
 
     const measure::Plan& plan_;
     const GroupLayout& layout_;
-    measure::Counts shape_;  ///< calls and owners
+    measure::Counts shape_;  ///< the rows with their calls and owners, and no values yet
     std::array<std::optional<Sums>, 3> parts_;
 };
 

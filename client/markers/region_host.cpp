@@ -14,7 +14,7 @@ RegionHost::RegionHost(measure::Measurement& measurement, const NodeStore* node)
     }
     measurement.release();
     if (measurement.backend().mode() != backends::Mode::daemon) return;
-    // The programs say the same notes.
+    // The lease's warnings are dropped here, as the programs print the same ones.
     const ScopedSilence silence;
     context_.lease = context_.store->add_lease();
     lease_.emplace(context_).take(0);

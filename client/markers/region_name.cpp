@@ -26,7 +26,7 @@ const RegionHandle& RegionHandle::of(std::string_view tag) {
     }
 }
 
-// Shared libraries do not count, as another may be loaded in the place of one.
+// A shared library's read-only memory does not count, as another library may be loaded in its place.
 bool RegionName::is_constant() const noexcept {
     if (size == handle) return true;
     const auto first = ::getauxval(AT_PHDR);

@@ -16,9 +16,9 @@ struct RegionHandle {
     const RegionHandle* next;  ///< in its bucket
 };
 
-/// It fits two registers, and a C string is not measured before it is compared.
+/// A tag or a handle. It fits two registers, and a C string is compared without taking its length first.
 struct RegionName {
-    /// In place of a size.
+    /// Values of `size` that say that `data` is a C string or a `RegionHandle`.
     static constexpr std::size_t c_string = SIZE_MAX, handle = SIZE_MAX - 1;
 
     RegionName(const char* tag) : data(tag), size(c_string) {}

@@ -62,7 +62,7 @@ Body& body_of(const SharedTable::Record& record) {
     throw Error(EIO, "the program has overwritten the regions' memory");
 }
 
-/// A process with this one's id has since called exec, or closed.
+/// This process's own id does not count: a record that has it is from before an exec or a Close.
 bool is_another_live_process(pid_t process) {
     return process > 0 && process != ::getpid() && (::kill(process, 0) == 0 || errno == EPERM);
 }

@@ -86,7 +86,7 @@ struct SharedThread {
     std::atomic<std::uint32_t> depth;
     std::int32_t cpu;  ///< on which its open calls are counted
     bool counts_own_thread;
-    Offset calls;  ///< outermost first
+    Offset calls;  ///< the record that holds the open calls, outermost first
 };
 
 /// Something that a reader of the results must know.
@@ -98,7 +98,7 @@ struct RegionProblem {
     };
     std::string text;
     Kind kind = Kind::note;
-    bool said = false;  ///< on the program's standard error
+    bool said = false;  ///< the program has printed it on its standard error
 };
 
 class RegionStore {
@@ -106,10 +106,10 @@ public:
     struct Run {
         std::atomic<std::uint32_t> sessions, closed_sessions, problems, has_dropped;
         std::atomic<std::uint32_t> has_two_jobs;      ///< see `add_rank`
-        std::atomic<std::uint32_t> lacks_node_store;  ///< a program could not open it
+        std::atomic<std::uint32_t> lacks_node_store;  ///< a program could not open `node_store`
         std::atomic<std::uint32_t> switching;         ///< how many leases have `SharedLease::switching` set
         std::atomic<Offset> launchers_lease;
-        std::uint64_t launchers_cpus;     ///< a hash of the list
+        std::uint64_t launchers_cpus;     ///< a hash of the launcher's list of CPUs
         std::array<char, 64> node_store;  ///< the address of the store that the node's ranks share, if any
     };
 
@@ -132,7 +132,7 @@ public:
     Offset group(const GroupLayout& layout);
     /// Throws if there is no such group.
     const GroupLayout& layout(Offset group) const;
-    /// Stands for a group in the store of a node's ranks, where nobody reads its layout.
+    /// Returns an offset that stands for a group in a node's store. It has no layout, as nobody reads one there.
     Offset key(std::uint64_t signature);
     struct KnownGroup {
         Offset offset = 0;  ///< 0 if no process has used that group
@@ -166,7 +166,7 @@ public:
     Session begin_session();
     void end_session(std::uint32_t number);
 
-    /// By CPU number, for `CpuHold`.
+    /// A word for each CPU number, in which `CpuHold` counts the unpinned threads that are in a region there.
     std::span<std::atomic<std::uint64_t>> occupants(std::size_t cpus);
 
     /// Keeps each text once. It never throws, and counts the problems for which there is no room.

@@ -32,14 +32,14 @@ std::size_t size_of(const Descriptor& file) {
 
 }  // namespace
 
-/// The buckets follow it, and the records follow them.
+/// The start of the file. The buckets follow it, and the records follow them.
 struct alignas(cache_line) SharedTable::Header {
     std::uint64_t magic;
     std::atomic<std::uint64_t> end;
     std::array<std::atomic<Offset>, kind_count> newest;
 };
 
-/// The body follows it, and the key follows the body.
+/// The start of a record. The body follows it, and the key follows the body.
 struct alignas(8) SharedTable::Head {
     std::atomic<Offset> next_in_bucket, older;
     std::atomic<std::uint32_t> kind, key_size, body_size;
@@ -53,7 +53,7 @@ struct SharedTable::View {
 };
 
 Descriptor SharedTable::create_file() {
-    // Passing the limit would raise SIGXFSZ.
+    // The file stays within `ulimit -f`, as passing that would raise SIGXFSZ.
     rlimit limit{};
     ::getrlimit(RLIMIT_FSIZE, &limit);
     const std::size_t capacity = std::min<std::size_t>(limit.rlim_cur, largest_file);
@@ -61,7 +61,7 @@ Descriptor SharedTable::create_file() {
     Descriptor file(::memfd_create("pmugate-regions", MFD_CLOEXEC | MFD_ALLOW_SEALING));
     const std::array<std::uint64_t, 2> start{table_magic,
                                              whole_lines(sizeof(Header) + bucket_count(capacity) * sizeof(Offset))};
-    // A file that shrank would be a SIGBUS in its readers.
+    // The size is sealed, as a file that shrank would raise SIGBUS in its readers.
     if (!file || ::ftruncate(file.get(), static_cast<off_t>(capacity)) != 0 ||
         ::pwrite(file.get(), start.data(), sizeof start, 0) != sizeof start ||
         ::fcntl(file.get(), F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW) != 0)
@@ -94,7 +94,7 @@ SharedTable::~SharedTable() {
 
 SharedTable::Header& SharedTable::header() const { return *reinterpret_cast<Header*>(view_.load()->start); }
 
-/// Null if those bytes are not all in use.
+/// Returns the address of those bytes, mapping more of the file if need be; null if they are not all in use.
 std::byte* SharedTable::reach(std::size_t offset, std::size_t size) const {
     if (offset + size > std::min<std::size_t>(header().end, capacity_)) return nullptr;
     const View* view = view_;

@@ -21,7 +21,7 @@ using Offset = std::uint32_t;
 
 class SharedTable {
 public:
-    /// Records of different kinds have different keys, and are listed apart.
+    /// The number of kinds of record. Each kind has its own keys, and is listed apart.
     static constexpr unsigned kind_count = 12;
 
     struct Record {
@@ -40,10 +40,10 @@ public:
 
     /// An empty table, in a sparse file in memory.
     static Descriptor create_file();
-    /// Nothing if the path does not lead to a table of this format.
+    /// Opens another process's table. Returns nothing if the path does not lead to a table of this format.
     static Descriptor open_file(const char* path);
 
-    /// It keeps no descriptor, so the program is free to close them all.
+    /// Maps the table. It keeps no descriptor, so the program is free to close them all.
     explicit SharedTable(const Descriptor& file);
     SharedTable(const SharedTable&) = delete;
     ~SharedTable();
@@ -54,7 +54,7 @@ public:
     /// Adds a record that has no key.
     Record append(unsigned kind, std::size_t size, const Initialiser& initialise = {});
     Record at(unsigned kind, Offset offset) const;
-    /// Oldest first. Where two threads inserted one key at once, the loser's record is listed too, and stays unused.
+    /// Lists a kind's records, oldest first. If two threads inserted one key at once, the unused twin is listed too.
     std::vector<Record> all(unsigned kind) const;
 
 private:

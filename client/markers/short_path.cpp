@@ -143,7 +143,7 @@ struct MarkerThread::LocalPath : ShortPath {
         CounterReading now;
         if (Accumulator::is_open(seen) || !self.reader_.try_to_stamp(now, call.started.data())) [[unlikely]]
             return enter_rest(name, otherwise, self, timed);
-        // These are opened from the state in which this thread left them, which it has known since before `now`.
+        // Opens the time-only intervals from the state in which this thread left them, which it knew before `now`.
         for (; timed != call.of_engine.data(); ++timed)
             if (!open(*timed, Accumulator::state_after_close(timed->seen), now, 0)) [[unlikely]]
                 return enter_rest(name, otherwise, self, timed);
@@ -189,8 +189,8 @@ struct MarkerThread::LocalPath : ShortPath {
     }
     static bool enter_for_long_path(MarkerThread& self) noexcept { return enter(self, self.innermost_->timed.data()); }
 
-    /// Turns the totals that were just read into steps, and tells whether to believe them. The caller takes the time
-    /// first, so that it lies before the end of any interference that the guards miss.
+    /// Turns the totals that were just read into differences from Start's, and tells whether to believe them. The
+    /// caller takes the time first, so that it lies before the end of any interference that the guards miss.
     [[gnu::always_inline]] static bool take_steps(MarkerThread& self, const OpenCall& call) noexcept {
         const LocalCounters& local = self.reader_.local();
         using Pair = std::uint64_t __attribute__((vector_size(16), may_alias));

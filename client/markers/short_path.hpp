@@ -9,7 +9,7 @@ namespace pmugate::markers {
 /// Makes a call through `Markers`, and returns its status.
 using LongPath = int (*)(RegionName) noexcept;
 
-/// These return 0, or else what `otherwise` does. The call counts on the thread's own CPU.
+/// These make the call on the short path and return 0, or else return `otherwise(name)`. It counts on the thread's CPU.
 int start_or(RegionName name, LongPath otherwise) noexcept;
 int stop_or(RegionName name, LongPath otherwise) noexcept;
 

@@ -7,7 +7,7 @@
 
 namespace pmugate::markers {
 
-/// Unlike a thread_local object, its value is still there when exit handlers call markers.
+/// The key of each thread's `Memberships`. Unlike a thread_local, its value survives until exit handlers call markers.
 pthread_key_t ThreadRegistry::thread_key() {
     static const pthread_key_t only = [] {
         pthread_key_t created{};
@@ -26,7 +26,7 @@ void ThreadRegistry::on_thread_exit(void* value) noexcept {
     delete memberships;
 }
 
-/// Leaves this registry's membership last in the thread's list.
+/// Finds or makes the calling thread's state for this registry, and puts it last in the thread's `Memberships`.
 MarkerThread& ThreadRegistry::enrol() {
     const SignalsBlocked blocked;
     auto* memberships = static_cast<Memberships*>(::pthread_getspecific(key_));
@@ -59,7 +59,7 @@ MarkerThread& ThreadRegistry::enrol() {
         const std::lock_guard lock(context_.store->lease(context_.lease).lock);
         if (closed_) throw Error(EFAULT, "{}", called_during_close);
         const auto thread = std::make_shared<MarkerThread>(context_);
-        // Only when the list is full, so that a thread's first call takes constant time on average.
+        // Ended threads are dropped only when the list is full, so that a first call takes constant time on average.
         if (threads_.size() == threads_.capacity()) std::erase_if(threads_, [](const auto& t) { return t.expired(); });
         threads_.push_back(thread);
         kept.push_back({id_, thread});

@@ -9,8 +9,8 @@
 namespace pmugate::markers {
 namespace {
 
-/// In nanoseconds. An anchor lasts for the short time, so that NTP's corrections do not add up, unless a new one takes
-/// a system call.
+/// The longest that an anchor lasts, in nanoseconds. The short time keeps NTP's corrections from adding up; the long
+/// one applies where a new anchor takes a system call.
 constexpr std::uint64_t short_time = 16'000'000, long_time = 10'000'000'000;
 /// A reading that takes more ticks than this is a system call.
 constexpr std::uint64_t cheap_reading = 1000;
@@ -33,7 +33,7 @@ std::uint64_t TickClock::renew() noexcept {
     anchor_ = {before + cost / 2, now, cost, ::sched_getcpu()};
     take_rate(anchor_);
     if (measured_over_ == 0) return now;
-    // The error of an extrapolation is about the cost, times its length over that of the measurement.
+    // An extrapolation's error is about `cost` times its length over `measured_over_`, so that bounds the lifetime.
     lifetime_ = cost <= cheap_reading ? std::min(2 * measured_over_, ticks_in(short_time))
                                       : std::min(16 * measured_over_, ticks_in(long_time));
     horizon_ = std::min(lifetime_, ticks_in(short_time));

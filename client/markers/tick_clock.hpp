@@ -18,7 +18,7 @@ public:
         return ticks < horizon_;
     }
     std::uint64_t renew() noexcept;
-    /// For a thread that has moved, as the CPUs' time stamp counters may differ.
+    /// Drops the anchor. It is for a thread that has moved, as the CPUs' time stamp counters may differ.
     void expire() noexcept { horizon_ = lifetime_ = 0; }
 
 private:
