@@ -31,7 +31,7 @@ struct Occupancy {
 struct Counts {
     struct Row {
         int cpu = 0;
-        std::uint64_t calls = 0;  ///< of a region, or intervals of a measurement
+        std::uint64_t calls = 0;  ///< a region's calls, or a measurement's intervals
         /// The time between the reads, by scope, which is what rates divide by. Threads take turns in a region, so
         /// what they share may have counted longer than any of them.
         std::array<double, scope_count> seconds{};
@@ -41,7 +41,7 @@ struct Counts {
 
         /// The runtime to show: `runtime` where it is known, or else the time between the reads.
         double time() const { return runtime > 0 || in_socket.known() ? runtime : seconds[0]; }
-        /// A call that spans a switch of groups leaves time under each, but ends under only one.
+        /// Whether the CPU has calls or time. A call that spans a group switch has time under each, but ends under one.
         bool took_part() const { return calls != 0 || runtime > 0 || (in_socket.known() && seconds[0] > 0); }
     };
 
@@ -61,7 +61,7 @@ struct Counts {
     std::size_t columns = 0;
     std::vector<Row> rows;
     std::vector<double> values;  ///< converted (joules, degrees); NaN where missing
-    Occupancy anywhere;          ///< on any CPU of the run
+    Occupancy anywhere;          ///< how long the region was occupied on any CPU of the run
     /// Other threads of the program worked on measured CPUs that took no part. Shared counts then hold their work too,
     /// so no metric may set a CPU's own counts against them.
     bool unmarked_threads = false;

@@ -10,7 +10,7 @@ namespace pmugate::measure {
 /// Reads LIKWID_MODE. A value that is no mode is ignored, with a warning.
 std::optional<backends::Mode> mode_from_environment();
 
-/// Reads LIKWID_FORCE, PMUGATE_YIELD, LIKWID_PERF_PID, LIKWID_PERF_EXECPID and LIKWID_PERF_FLAGS.
+/// Reads LIKWID_FORCE, PMUGATE_YIELD, PMUGATE_SUBSTITUTES, LIKWID_PERF_PID, LIKWID_PERF_EXECPID and LIKWID_PERF_FLAGS.
 LeaseOptions lease_options_from_environment();
 
 /// Reads LIKWID_IGNORE_CPUSET and LIKWID_SILENT.

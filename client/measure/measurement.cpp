@@ -64,7 +64,7 @@ int Measurement::add(groups::Group group, const LeaseOptions& options) {
     std::vector<std::uint64_t> sums(cpus_.size() * plan.events().size());
     request.events = plan.events();
     auto slots = owned_slots(plan, counts, 0, cpus_.size());
-    // An event string asks for its very events, while a group asks for its metrics.
+    // Inexact substitutes serve a group, which asks for metrics. An event string asks for exactly its events.
     const Substitutes substitutes(!group.metrics.empty() || options.estimates);
     groups_.push_back({std::move(group), std::move(plan), std::move(request), std::move(slots), counts, counts,
                        std::move(sums), substitutes});
@@ -90,7 +90,7 @@ void Measurement::lease_and_begin(int id, State next, std::optional<Subject> sub
     try {
         if (state_ == State::running) stop();
     } catch (const Error& lost) {
-        // Its totals are NaN now, which is no reason to refuse new counters.
+        // The old group's totals are NaN now, which is no reason to refuse new counters.
         warn_once(lost.what());
     }
     release();

@@ -83,7 +83,7 @@ private:
         groups::Group group;
         Plan plan;
         LeaseRequest request;
-        std::vector<SlotIndex> slots;  ///< those that their rows own
+        std::vector<SlotIndex> slots;  ///< the slots to read: a shared counter only in its owner's row
         Counts total, last;
         std::vector<std::uint64_t> sums;  ///< by slot, raw, so that ratios and long runs stay exact
         Substitutes substitutes;
@@ -112,7 +112,7 @@ private:
     std::vector<std::unique_ptr<Batch>> single_rows_;
     Reading previous_;
     Clock::time_point checked_at_;
-    std::vector<std::uint64_t> interval_;  ///< one row's, by event
+    std::vector<std::uint64_t> interval_;  ///< scratch: one row's latest differences, by event
     backends::Backend* lease_source_ = nullptr;
     std::vector<std::string> problems_;
 };

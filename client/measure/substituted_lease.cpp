@@ -17,7 +17,7 @@ public:
         std::uint64_t source, times, over;
     };
 
-    /// Adds what happened since the latest reading. An interruption of any of the three counters is one of the total.
+    /// Adds the scaled count since the latest reading. If any of the three counters was interrupted, so is the total.
     std::uint64_t advance(const Reading& now) {
         if (now.source == missing || now.times == missing || now.over == missing) return missing;
         const std::scoped_lock lock(mutex_);
@@ -51,7 +51,7 @@ struct SlotMap : SubstitutedRequest {
         for (const Substitute& substitute : substitutes) caveats.emplace_back(substitute.caveat);
     }
 
-    std::size_t events;               ///< the number of the caller's
+    std::size_t events;               ///< how many events the caller asked for
     std::vector<ScaledTotal> totals;  ///< by row, then as `scaled`
     std::vector<std::string> caveats;
 };

@@ -40,7 +40,7 @@ std::vector<Substitute> candidates(const LeaseRequest& request, const Node& node
     return found;
 }
 
-/// Counts only the slots of the CPUs' own counters, as no substitute helps any other. Taking turns counts as one.
+/// Counts the lease's missing slots of the CPUs' own counters, as no substitute helps any other. Multiplexing adds one.
 std::size_t missing_slots(Lease& lease, const LeaseRequest& request, const Node& node) {
     std::size_t slots = lease.takes_turns() ? 1 : 0;
     if (lease.is_complete()) return slots;
@@ -75,7 +75,7 @@ std::unique_ptr<Lease> Substitutes::acquire(backends::Backend& backend, const Le
     if (decided()) return acquire_substituted(backend, request, chosen_);
     chosen_.clear();
     auto lease = backend.acquire(request);
-    // perf_event lets the events take turns instead.
+    // Perf mode uses no substitutes, as perf_event multiplexes the events instead.
     if (backend.mode() == backends::Mode::perf) return lease;
     std::size_t fewest = missing_slots(*lease, request, backend.node());
     if (fewest == 0) return lease;
@@ -89,7 +89,7 @@ std::unique_ptr<Lease> Substitutes::acquire(backends::Backend& backend, const Le
         try {
             lease = acquire_substituted(backend, request, trial);
         } catch (const Error& refusal) {
-            // It needs a class that the caller lacks, or a counter that another client has.
+            // The substitute needs a class that the caller lacks, or a counter that another client has.
             if (refusal.code() != EACCES && refusal.code() != EBUSY) throw;
             continue;
         }

@@ -37,8 +37,9 @@ struct SubstitutedRequest {
 /// `source` * `times` / `over`, for counts of one stretch of time.
 std::uint64_t scaled_count(std::uint64_t source, std::uint64_t times, std::uint64_t over);
 
-/// The lease has the request's slots, so its readers need not know of the substitutes. Its caveats name them.
-/// Its thread readers have the real request's slots, since markers scale a region's sums, which other processes add to.
+/// Acquires a lease with substitutes, which its caveats name. Its batches have the request's slots, and hide the
+/// scaling. Its thread readers have those of `SubstitutedRequest::real`, since markers scale a region's sums, which
+/// other processes add to.
 std::unique_ptr<Lease> acquire_substituted(backends::Backend& backend, const LeaseRequest& request,
                                            std::span<const Substitute> substitutes);
 
