@@ -87,7 +87,7 @@ constinit std::atomic<std::size_t> threads_created = 0, threads_pinned = 0;
 constinit std::atomic<bool> main_is_pinned = false;
 constinit launch::CpuTable::Reservation home;
 constinit pthread_once_t home_is_chosen = PTHREAD_ONCE_INIT;
-/// Whether this process is a worker, and if so the CPUs that it would have had.
+/// Whether this process is a worker (a forked child that has not called exec), and if so its CPUs before the fork.
 constinit bool is_worker = false;
 constinit CpuMask before_fork;
 

@@ -81,10 +81,10 @@ public:
     static bool may_unfold_soon(const CallHistory& site) { return site.long_calls_ != 0; }
 
 private:
-    static constexpr std::int64_t unit = 1000;  ///< of `balance_`, in a pair
+    static constexpr std::int64_t unit = 1000;  ///< what one pair is worth in `balance_`
     /// With each so many pairs of debt, sites that are twice as long are folded.
     static constexpr std::uint64_t pairs_per_doubling = 32;
-    static constexpr std::uint64_t long_call = 64;  ///< in pairs
+    static constexpr std::uint64_t long_call = 64;  ///< a call is long if it takes the time of more than so many pairs
 
     void earn(std::uint64_t now) {
         if (earned_until_ != 0 && now > earned_until_ && pair_ != 0) {

@@ -117,7 +117,7 @@ void end_left_calls(ThreadCalls& calls, std::uintptr_t stack) {
 
 [[gnu::noinline]] void leave_function(const void* function, std::uintptr_t stack) {
     ThreadCalls::with([&](ThreadCalls& calls) {
-        // The hook may be called by a jump, when the function has given up its frame and so looks left itself.
+        // Ends abandoned calls, but not this function's, which looks abandoned too after a tail jump to the hook.
         while (calls.innermost_function().id != function && calls.innermost_function().stack < stack)
             calls.end(calls.innermost_function());
         SiteCall& own = calls.innermost_function();

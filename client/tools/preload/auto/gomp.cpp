@@ -78,8 +78,8 @@ struct Team {
 /// The body that this thread is running for `run_member`.
 [[gnu::tls_model("initial-exec")]] constinit thread_local const void* running_body = nullptr;
 
-/// The runtime's closing barrier runs the remaining tasks, and no code of ours follows it. So the team meets at a
-/// barrier of ours first.
+/// Runs one thread's share of a construct, and then meets the team at a barrier of ours. The runtime's closing barrier
+/// would run the remaining tasks, and no code of ours follows it.
 void run_member(void* argument) {
     const Team team = *static_cast<const Team*>(argument);
     SiteCall* call = begin_member(*team.site);

@@ -23,7 +23,7 @@ void end_labelled(const char& id) {
     if (ThreadCalls* calls = ThreadCalls::current()) end_call(innermost_of(*calls, id));
 }
 
-/// A kernel that threw an exception has no end. So the next one ends it, unless the stack says that it runs inside.
+/// Begins a kernel's call. It first ends an open one, unless it runs inside that: a kernel that threw reports no end.
 void begin_kernel(const char* label, std::uint64_t* number) {
     const std::uintptr_t stack = key_of(__builtin_dwarf_cfa());
     *number = 0;

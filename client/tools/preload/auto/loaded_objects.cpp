@@ -128,7 +128,7 @@ void* HiddenFunction::look_up(const void* caller) {
         binding.definition = definition_in(openmp_runtime_of(binding.callers), name_);
     if (binding.definition == nullptr)
         binding.definition = global != nullptr ? global : definition_in(binding.callers, name_);
-    // The caller may rely on what another library needs, or be generated code.
+    // Tries every loaded object, as the caller may rely on what another library needs, or be generated code.
     for (std::size_t turn = 0; binding.definition == nullptr; ++turn) {
         const LoadedObject object = find_object([&](const LoadedObject&, std::size_t index) { return index == turn; });
         if (object.path == nullptr) break;

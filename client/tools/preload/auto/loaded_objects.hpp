@@ -49,7 +49,7 @@ public:
         void* found = known(caller);
         return reinterpret_cast<Function*>(found != nullptr ? found : require(caller));
     }
-    /// Null unless it has been looked up for that caller.
+    /// The definition that `look_up` has already found for that caller, or null.
     void* known(const void* caller) const {
         for (const Binding* binding = latest_.load(std::memory_order_acquire);
              binding != nullptr && binding->unloads == unloads.load(std::memory_order_relaxed);
@@ -57,7 +57,7 @@ public:
             if (binding->callers.holds(caller)) return binding->definition;
         return nullptr;
     }
-    /// Null if there is no definition.
+    /// Finds and remembers the definition for that caller. Null if there is none.
     void* look_up(const void* caller);
 
 private:

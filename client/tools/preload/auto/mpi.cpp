@@ -61,7 +61,7 @@ struct Arguments {
     StackWords stack;
 };
 
-/// `frame` is the stand-in's, where the return address follows the saved frame pointer.
+/// Makes the real MPI call inside its region. `frame` is the stand-in's; the return address follows its saved pointer.
 [[gnu::noinline]] Word call_mpi(HiddenFunction& function, std::string_view name, const void* frame,
                                 const Arguments& arguments) {
     const auto* return_slot = static_cast<const void* const*>(frame) + 1;

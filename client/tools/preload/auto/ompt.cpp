@@ -25,7 +25,7 @@ enum Event { parallel_begin = 3, parallel_end = 4, task_schedule = 6, implicit_t
 enum Wait { implicit_barrier = 2, taskwait = 5, taskgroup = 6, reduction = 7, closing_barrier = 9, teams_barrier = 10 };
 constexpr int scope_begin = 1, initial_task = 1, league = 0x4000'0000, task_switch = 7;
 
-/// In a team's data, beside its site, and in a task's: there is a call to end.
+/// The bit of a `ToolData` that says that there is a `SiteCall` to end. A team's other bits are its `Site` pointer.
 constexpr ToolData has_call = 1;
 
 /// The first argument of the runtime's entry points, as the compiler lays it out.
@@ -73,8 +73,8 @@ void on_parallel_end(ToolData* team, ToolData*, int, const void*) {
     if ((*team & ~has_call) != 0) --measured_teams;
 }
 
-/// Unless the team had tasks, a worker is told of the end only when the next team starts. It has left its region at the
-/// closing barrier by then.
+/// Begins or ends a thread's share of a team. Unless the team had tasks, a worker is told of the end only when the next
+/// team starts. It has left its region at the closing barrier by then.
 void on_implicit_task(int endpoint, ToolData* team, ToolData* task, unsigned, unsigned, int flags) {
     if ((flags & initial_task) != 0 || task == nullptr) return;
     if (endpoint == scope_begin) {
@@ -88,8 +88,8 @@ void on_implicit_task(int endpoint, ToolData* team, ToolData* task, unsigned, un
     }
 }
 
-/// Before OpenMP 5.1, all implicit barriers are of one kind. The closing one has no return address on a worker, and
-/// that of the construct on the thread that forked.
+/// Whether a barrier is the team's closing one. Before OpenMP 5.1, all implicit barriers are of one kind; the closing
+/// one has no return address on a worker, and that of the construct on the thread that forked.
 bool closes_team(int kind, const void* return_address) {
     if (kind != implicit_barrier || return_address == nullptr)
         return kind == closing_barrier || kind == implicit_barrier;
@@ -131,7 +131,7 @@ void* note_construct(HiddenFunction& function, const SourceLocation* location, c
         if (launch::SiteFileHeader* file = site_file()) file->needs_ompt = 1;
         is_known_to_launcher = true;
     }
-    // The runtime itself runs a team of one thread through the second entry point.
+    // Keeps a noted construct, as the runtime itself calls __kmpc_serialized_parallel for a team of one thread.
     if (body != nullptr || next_construct.body == nullptr) next_construct = {location, body};
     return function.for_caller(body != nullptr ? body : caller);
 }

@@ -54,7 +54,7 @@ void map_site_file() {
                      program_invocation_short_name, address);
 }
 
-/// A program's own markers nest with ours only in the same copy of the library, so one that is loaded comes first.
+/// Opens the marker library, preferring a loaded copy. A program's own markers nest with ours only in the same copy.
 void* open_marker_library() {
     const auto ours = [](void* handle) { return handle != nullptr && ::dlsym(handle, "pmugate_region_depth"); };
     for (const char* name : {"liblikwid.so.5.2", "liblikwid.so.5.3", "liblikwid.so.5.4", "liblikwid.so.5.5"})
@@ -69,7 +69,7 @@ void* open_marker_library() {
     return handle;
 }
 
-/// Threads may do this at once. One that waited for another could be holding the loader's lock.
+/// Loads and initialises the markers on first use. It takes no lock, as a waiting thread could hold the loader's lock.
 bool has_markers() {
     static constinit std::atomic<bool> loaded = false;
     if (loaded || nobody_measures || site_file() == nullptr) return loaded;
@@ -168,7 +168,8 @@ Site* add_site(SiteKind kind, std::uint64_t key, const void* code, std::string_v
     launch::SiteRecord* record = has_markers() && header->used <= file_size ? describe(kind, code, label) : nullptr;
     void* memory = record != nullptr ? allocate_apart(sizeof(Site)) : nullptr;
     if (memory == nullptr) return nullptr;
-    // The markers look up functions on their first use, which a team's threads cannot do under a library's constructor.
+    // Registers the region now: the markers look up functions on first use, which a team's threads cannot do under a
+    // library's constructor.
     if (kind == SiteKind::openmp) marker_api.declare(record->tag.data());
     auto* site = new (memory) Site{key, kind, false, false, site_count++, code, record, record->tag.data()};
     site->region = marker_api.handle(site->tag.data(), site->tag.size());

@@ -17,13 +17,13 @@ namespace pmugate::tools {
 
 using launch::SiteKind;
 
-/// A site is never freed.
+/// A place in the program that becomes a region. It is never freed.
 struct Site {
     std::atomic<std::uint64_t> key;  ///< 0 once its library has been unloaded
     SiteKind kind;
     std::atomic<bool> folded;
     std::atomic<bool> has_new_thread;  ///< a thread of its team has just used markers for the first time
-    std::uint32_t index;               ///< counts this process's sites
+    std::uint32_t index;               ///< its number among this process's sites
     const void* code;                  ///< null if it belongs to no library
     launch::SiteRecord* record;
     std::string_view tag;
@@ -48,7 +48,7 @@ std::uint64_t key_of(std::string_view text, std::uint64_t seed = 0);
 /// Adds a site, which the launcher names by its label or else by the code at that address. Null if nobody measures.
 Site* add_site(SiteKind kind, std::uint64_t key, const void* code, std::string_view label);
 
-/// Null if the launcher's file is full.
+/// Adds a record for one thread's calls of a site to the launcher's file. Null if that is full.
 launch::CallsRecord* add_calls_record(const Site& site);
 
 /// The launcher's file, or null if there is none.

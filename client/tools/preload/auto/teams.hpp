@@ -16,7 +16,7 @@ struct TeamFork {
     Site* site = nullptr;      ///< for `begin_member`; null if the team is not measured
 };
 
-/// For the thread that meets the construct. A team that runs a Kokkos kernel counts in that kernel's region.
+/// Begins a construct on the thread that meets it. A team that runs a Kokkos kernel counts in that kernel's region.
 TeamFork begin_fork(std::uint64_t key, const void* code, std::string_view label = {});
 SiteCall* begin_member(Site& site);
 
@@ -26,7 +26,7 @@ SiteCall* innermost_team(ThreadCalls& calls);
 void begin_barrier();
 void end_barrier();
 void begin_closing_barrier();
-/// A thread that takes up a task at a barrier is working again, until that barrier ends.
+/// Puts a thread that takes up a task at a barrier back into its region: it is working again until that barrier ends.
 void begin_task();
 
 /// Set while GCC's entry point starts a team, which LLVM's runtime would report again through OMPT.

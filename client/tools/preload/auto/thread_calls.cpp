@@ -19,7 +19,7 @@ using Role = SiteCall::Role;
 /// What a thread's first marker costs, in pairs. Nested teams of GCC's runtime get new threads for every call.
 constexpr std::int64_t new_thread_cost = 32;
 
-/// What each call writes gets pages of its own, as the prefetchers of the team's other CPUs stay within a page.
+/// The alignment of a thread's state. It gets pages of its own, as other CPUs' prefetchers stay within a page.
 constexpr std::size_t page = 4096;
 
 constinit pthread_key_t thread_key{};
@@ -61,7 +61,7 @@ void ThreadCalls::end_thread(void* state) {
     std::free(calls);
 }
 
-/// The open regions and the counts of folded calls stay the parent's.
+/// Makes a forked child forget the open regions and the counts of folded calls, which stay the parent's.
 void ThreadCalls::forget_after_fork() {
     for (auto& spare : spare_states) spare = nullptr;
     ThreadCalls* calls = current_;
@@ -173,7 +173,7 @@ void ThreadCalls::end_all() {
 }
 
 void ThreadCalls::end_left_calls() {
-    // The slots of inner calls that were left too may not have been overwritten yet.
+    // Searches from the outermost call, as the return slots of inner calls that were left too may still be intact.
     for (SiteCall* call = &calls_[1]; call <= top_; ++call)
         if (call->return_slot.is_left()) return end(*call);
 }

@@ -18,7 +18,7 @@ struct SiteCall {
         fork,      ///< the whole of a parallel construct, on the thread that met it; it has no markers of its own
         member,    ///< one thread's part of that
         detached,  ///< it may begin in one function and end in another, so it ends with no other call
-        ended,     ///< a detached call inside it is still open
+        ended,     ///< it has ended, but keeps its place as a detached call inside it is still open
     };
     /// Where a call's return address lies on the stack. Once that has changed, a longjmp or an exception has left it.
     struct ReturnSlot {
@@ -40,8 +40,8 @@ struct SiteCall {
 
     // Of a function.
     std::array<std::uintptr_t, 2> entry{};  ///< the stack pointer and the return address of its entry hook
-    unsigned inner_calls = 0;               ///< recursive ones
-    bool forbids_regions = false;           ///< inside it too
+    unsigned inner_calls = 0;               ///< its open recursive calls
+    bool forbids_regions = false;           ///< no region may start for it, or inside it
 };
 
 class ThreadCalls {
@@ -53,7 +53,7 @@ public:
         CallHistory history;
     };
 
-    /// Null if the thread has no state yet, or is inside this library already, as in a signal handler.
+    /// The calling thread's state. Null if it has none yet, or is inside this library already, as in a signal handler.
     static ThreadCalls* current() { return current_; }
 
     /// Runs `action` on the calling thread's state, unless nobody measures or the thread is inside this library
@@ -70,14 +70,15 @@ public:
         Site* known = find_site(kind, key);
         return known != nullptr ? known : first_site(kind, key, code, label);
     }
-    /// Null before this thread's first call of the site.
+    /// This thread's `Use` of a site, without allocating. Before its first call of the site, that is null or empty.
     Use* known_use(const Site& site) { return site.index < use_count_ ? &uses_[site.index] : nullptr; }
 
-    /// Returns null if calls nest too deeply. Of a site's recursive calls, only the outermost counts.
+    /// Opens a call of a site; null if calls nest too deeply. Of a site's recursive calls, only the outermost counts.
     SiteCall* begin(Site* site, SiteCall::Role role = SiteCall::Role::plain);
-    /// Ends those inside it too.
+    /// Ends a call and the calls inside it. A detached call neither ends others nor ends with them.
     void end(SiteCall& call);
     void end_inside(const SiteCall& call);
+    /// Ends the calls that a longjmp or an exception has left.
     void end_left_calls();
     void enter_region(SiteCall& call);
     void leave_region(SiteCall& call);
