@@ -168,6 +168,8 @@ std::string missing_text(const MissingCause& cause, const Node& node) {
             return fmt::format("unit {} is absent: {}", unit_name,
                                described != nullptr ? node.units[unit].absence : "");
         case no_such_counter:
+            if (described != nullptr && described->core_kind != CoreKind::any)
+                return "this kind of core cannot count it; `pmugate topology` lists the kinds, for -C";
             return fmt::format("this CPU has no such {} counter", unit_name);
         case no_room:
             return fmt::format("the other events leave it no {} counter or filter; measure it in a group of its own",

@@ -88,6 +88,19 @@ void require_one_unit(std::span<const Event> variants, const Family& family) {
     throw Error(EINVAL, "several units have an event of that name; give a counter, or the vendor's name ({})", choices);
 }
 
+/// Gives an event the threshold 1 if the user asks for edges and nobody has set one, as LIKWID does. An edge is a
+/// change in the comparison with the threshold, which 0 switches off.
+void add_threshold_for_edges(Event& event, std::span<const Setting> given, const Family& family) {
+    const auto edge = std::ranges::find(given, Option::edge, &Setting::option);
+    const auto unit = std::ranges::find_if(family.units, [&](const Unit& each) { return event.belongs_to(each); });
+    if (edge == given.end() || edge->value == 0 || unit == family.units.end()) return;
+    const auto field = std::ranges::find(unit->options, Option::threshold, &OptionField::option);
+    // A threshold that the user gives overrides this one.
+    if (field != unit->options.end() && (event.bits & field->bits) == 0 &&
+        std::ranges::count(event.settings, Option::threshold, &Setting::option) == 0)
+        event.settings.push_back({Option::threshold, 1});
+}
+
 }  // namespace
 
 Resolver::Resolver(const Node& node) : node_(node), catalog_(node), architectural_only_(generic_pmu_in_use()) {}
@@ -112,8 +125,10 @@ ResolvedEvent Resolver::resolve(const EventWords& words, const std::optional<Nam
     ResolvedEvent request = is_generic(words.event) || raw_control(words.event)
                                 ? by_number(words, counter, parse_settings(words.options))
                                 : ResolvedEvent{by_name(words.event, counter), parse_settings(words.options)};
-    if (architectural_only_)
-        for (const Event& event : request.variants) require_architectural(event, *node_.family);
+    for (Event& event : request.variants) {
+        if (architectural_only_) require_architectural(event, *node_.family);
+        add_threshold_for_edges(event, request.settings, *node_.family);
+    }
     return request;
 }
 

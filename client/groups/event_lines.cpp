@@ -9,9 +9,9 @@
 namespace pmugate::groups {
 namespace {
 
-/// What the alternative `0` counts: cycles in which 255 branches retire. No core has any, and as a real event it needs
-/// no special case in any back end.
-constexpr std::string_view impossible_event = "BR_INST_RETIRED_ALL_BRANCHES:THRESHOLD=0xFF";
+/// What the alternative `0` counts: cycles in which 255 branches retire, as a raw code. No core has any, and as a real
+/// event it needs no special case in any back end.
+constexpr std::string_view impossible_event = "rFF0000C4";
 
 /// Lists this node's boxes for a counter such as MBOX#C0. With none it returns box 0, whose column then has the reason.
 std::vector<std::uint16_t> boxes_of(std::string_view counter, const Node& node) {
@@ -32,7 +32,6 @@ struct Alternatives {
 
 /// Gives each kind of core the first alternative that it has. If that one is refused, the kind counts none.
 Alternatives choose_alternatives(const EventLine& line, const Node& node) {
-    const std::string options = line.counter.substr(std::min(line.counter.find(':'), line.counter.size()));
     const auto names = split(line.event, '/');
     Alternatives chosen{std::string(names.front())};
     events::EventCatalog catalog(node);
@@ -41,7 +40,7 @@ Alternatives choose_alternatives(const EventLine& line, const Node& node) {
         // A misspelt name must not pass for one that some cores lack.
         if (name != "0" && !events::is_event(name, node)) return {std::string(name)};
         const std::string event(name == "0" ? impossible_event : name);
-        const auto columns = events::encode_events(name == "0" ? event : event + options, node);
+        const auto columns = events::encode_events(name == "0" ? event : event + ":" + line.counter, node);
         for (const EventEncoding& encoding : columns.front().request) {
             const CoreKind kind = node.family->units[encoding.unit].core_kind;
             if (std::ranges::any_of(settled, [&](CoreKind each) { return each == kind || each == CoreKind::any; }))

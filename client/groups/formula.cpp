@@ -387,4 +387,9 @@ Aggregation Formula::infer_aggregation(std::string_view metric_name) const {
     return std::abs(at(2e30)) < 1.1 * std::abs(at(1e30)) ? Aggregation::mean : Aggregation::recomputed;
 }
 
+bool could_call(std::string_view word, std::string_view formula) {
+    const Operation* function = formula.starts_with('(') && word.size() > 1 ? find_operation(word) : nullptr;
+    return function != nullptr && (function->of_one != nullptr || formula.find('#') != std::string_view::npos);
+}
+
 }  // namespace pmugate::groups

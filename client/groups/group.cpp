@@ -82,6 +82,9 @@ Paths group_files(const std::string& folder, std::string_view wanted = "") {
     for (const std::string& name : list_folder(folder))
         if (has_group_suffix(name) && (wanted.empty() || same_ignoring_case(group_name_of(name), wanted)))
             paths.push_back(fmt::format("{}/{}", folder, name));
+    // An empty file is no group. The shell makes one before `pmugate groups NAME --dump >NAME.txt` starts.
+    std::error_code ignored;
+    std::erase_if(paths, [&](const std::string& path) { return std::filesystem::file_size(path, ignored) == 0; });
     std::ranges::sort(paths);
     return paths;
 }
@@ -98,10 +101,7 @@ Group load_group_file(const std::string& path, const Node& node) {
 
 std::optional<Group> search_folders(const Paths& folders, std::string_view name, const Node& node) {
     for (const auto& folder : folders) {
-        Paths paths = group_files(folder, name);
-        // An empty file hides nothing. The shell makes one before `pmugate groups NAME --dump >NAME.txt` starts.
-        std::error_code ignored;
-        std::erase_if(paths, [&](const std::string& path) { return std::filesystem::file_size(path, ignored) == 0; });
+        const Paths paths = group_files(folder, name);
         const auto exact = std::ranges::find(paths, name, group_name_of);
         if (!paths.empty()) return load_group_file(exact != paths.end() ? *exact : paths.front(), node);
     }

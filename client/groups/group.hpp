@@ -45,13 +45,16 @@ private:
     std::shared_ptr<const Compiled> compiled_;
 };
 
+/// Whether `word` is a function that would change the value of `formula`, if no blank stood between them.
+bool could_call(std::string_view word, std::string_view formula);
+
 struct Metric {
     std::string name;  ///< with its unit in brackets, as LIKWID has it
     Formula formula;
     Aggregation aggregation = formula.infer_aggregation(name);
     std::string alias;  ///< LIKWID's name for it on this CPU, if that is another
-    double alias_scale =
-        1;  ///< the value under that name, over its own: 0.01 where LIKWID has a fraction for a percentage
+    /// The value under that name, over its own: 0.01 where LIKWID has a fraction for a percentage.
+    double alias_scale = 1;
 
     /// The name that LIKWID's command and API give it. Their values are multiplied by `alias_scale`.
     const std::string& likwid_name() const { return alias.empty() ? name : alias; }

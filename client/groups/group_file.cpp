@@ -34,17 +34,41 @@ bool continues_formula(std::string_view left, std::string_view right) {
            wants_left.find(right.front()) != std::string_view::npos || right == "-";
 }
 
+/// Returns a counter's name without its options and numbers, so that MBOX#C0 and MBOX2C1 both become MBOXC.
+std::string unnumbered(std::string_view counter) {
+    std::string name = upper(counter.substr(0, counter.find(':')));
+    std::erase_if(name, [](char letter) { return letter == '#' || (letter >= '0' && letter <= '9'); });
+    return name;
+}
+
+/// Whether a word has the name of a counter, of a unit that the event lines use, or of one of their events.
+bool names_a_count(std::string_view word, std::span<const EventLine> events) {
+    for (Token token = next_token(word); token.kind != Token::Kind::end; token = next_token(word)) {
+        if (token.kind != Token::Kind::name) continue;
+        const std::string unit = unnumbered(token.text);
+        const bool numbered = unit.size() < token.text.size();
+        const auto is_named = [&](const EventLine& line) {
+            return (numbered && unit == unnumbered(line.counter)) || same_ignoring_case(token.text, line.event);
+        };
+        if ((numbered && unit == "FIXC") || std::ranges::any_of(events, is_named)) return true;
+    }
+    return false;
+}
+
 /// Splits a line into a metric's name and formula. The formula is the last word, as in LIKWID, with any words before it
-/// that operators join to it.
-GroupFile::Formula parse_metric(std::string_view line, std::size_t number) {
+/// that operators join to it. A # begins a comment only after a formula with a count, as a name may have one too.
+GroupFile::Formula parse_metric(std::string_view line, std::size_t number, std::span<const EventLine> events) {
     std::vector<std::string_view> words;
-    for (auto rest = line; !rest.empty();) words.push_back(next_word(rest));
-    std::size_t first = words.size() - 1;
-    while (first > 0 && continues_formula(words[first - 1], words[first])) --first;
+    std::size_t first = 0;  // of the formula
+    const auto formula = [&] { return std::string(words[first].data(), words.back().data() + words.back().size()); };
+    while (!line.empty() && !(line.starts_with('#') && first != 0 && names_a_count(formula(), events))) {
+        words.push_back(next_word(line));
+        if (words.size() > 1 && !continues_formula(words.end()[-2], words.back())) first = words.size() - 1;
+    }
     if (first == 0) throw Error(EINVAL, "a metric needs a name and then a formula, as in 'CPI FIXC1/FIXC0'");
     std::string name(words[0]);
     for (std::size_t i = 1; i < first; ++i) name.append(" ").append(words[i]);
-    return {number, std::move(name), std::string(words[first].data(), line.data() + line.size())};
+    return {number, std::move(name), formula()};
 }
 
 EventLine parse_event(std::string_view line, std::size_t number) {
@@ -53,7 +77,8 @@ EventLine parse_event(std::string_view line, std::size_t number) {
     const bool listed = counter.find(',') != std::string_view::npos || event.find(',') != std::string_view::npos;
     if (event.empty() || listed || counter.starts_with(':') || !(line.empty() || line.starts_with('#')))
         throw Error(EINVAL, "expected one counter and one event, as in 'PMC0 L1D_REPLACEMENT'");
-    return {number, std::string(counter), std::string(event)};
+    const std::size_t options = std::min(event.find(':'), event.size());
+    return {number, std::string(counter).append(event.substr(options)), std::string(event.substr(0, options))};
 }
 
 /// Parses one line, and returns the section that the next is in. A keyword in lower case must stand alone, as a
@@ -66,7 +91,7 @@ Section parse_line(std::string_view line, std::size_t number, Section section, G
     const auto is = [&](std::string_view keyword) {
         return word == keyword || ((alone || section == Section::head) && same_ignoring_case(word, keyword));
     };
-    if (is("SHORT")) {
+    if (is("SHORT") && (section != Section::metrics || file.summary.empty())) {
         file.summary = rest;
     } else if (is("REQUIRE_NOHT")) {
         file.needs_no_smt = true;
@@ -82,7 +107,7 @@ Section parse_line(std::string_view line, std::size_t number, Section section, G
     } else if (section == Section::events) {
         file.events.push_back(parse_event(line, number));
     } else if (section == Section::metrics) {
-        file.metrics.push_back(parse_metric(line, number));
+        file.metrics.push_back(parse_metric(line, number, file.events));
     } else {
         throw Error(EINVAL, "expected SHORT, EVENTSET, METRICS, LONG or a comment that starts with #");
     }
@@ -162,6 +187,11 @@ Group resolve_group_file(const GroupFile& file, const Node& node) {
         if (!formula.uncounted().empty())
             warn_once(fmt::format("{}:{}: '{}' is unavailable, as it needs {}, which is not in the EVENTSET", file.path,
                                   metric.line, metric.name, formula.uncounted().front()));
+        if (const std::string last = metric.name.substr(metric.name.rfind(' ') + 1); could_call(last, metric.text))
+            warn_once(
+                fmt::format("{}:{}: '{}' is taken for the end of the metric's name; to call that function, put no "
+                            "blank before its parenthesis",
+                            file.path, metric.line, last));
         group.metrics.push_back({metric.name, std::move(formula)});
     }
     for (const auto& [line, alias] : file.aliases)

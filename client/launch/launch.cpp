@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
+#include <filesystem>
 
 #include "client/base/log.hpp"
 #include "client/launch/group_turns.hpp"
@@ -109,6 +110,14 @@ bool ever_ran(const results::Run& run, int group) {
     });
 }
 
+/// Returns the name by which the program's markers find a group. A file gets its whole path, as the program may change
+/// its directory first. But `|` separates the names, so a path with one cannot serve.
+std::string name_for_program(const std::string& name, const groups::Group& group) {
+    if (group.path.empty() || group.path.starts_with('/')) return name;
+    const std::string path = std::filesystem::absolute(group.path);
+    return path.find('|') == std::string::npos ? path : name;
+}
+
 class Launcher {
 public:
     Launcher(const LaunchOptions& options, const std::string& library_folder)
@@ -127,7 +136,7 @@ public:
         std::string names;
         for (const std::string& name : options.groups) {
             groups_.push_back(groups::load_named_group(name, backend_->node()));
-            names.append(names.empty() ? "" : "|").append(name);
+            names.append(names.empty() ? "" : "|").append(name_for_program(name, groups_.back()));
         }
         if (groups_.empty()) names = groups_.emplace_back(default_group(*backend_)).name;
         if (options.markers) {

@@ -269,6 +269,27 @@ def test_with_markers_a_note_on_a_group_file_is_said_once(node, program, tmp_pat
     assert done.stderr.count("'Both' is unavailable") == 1
 
 
+@pytest.mark.parametrize("name", ["./site/MINE.txt", "MINE"])
+def test_the_markers_find_a_group_file_after_the_program_has_changed_its_directory(node, program, tmp_path, name):
+    (tmp_path / "site").mkdir()
+    (tmp_path / "site/MINE.txt").write_text("EVENTSET\nPMC0 L1D_REPLACEMENT\n")
+    result, _ = measure(node, "-C", "0", "-g", name, "-m", "env", "-C", "/", program, "region", "r", "2", cwd=tmp_path,
+                        env={"PMUGATE_GROUP_PATH": "site"})
+    assert [table["region"] for table in result["tables"]] == ["r"] and result["groups"][0]["name"] == "MINE"
+
+
+@pytest.mark.parametrize("line, ambiguous", [
+    ("Root sqrt (PMC0)", True), ("Busiest max (MBOX#C0)", True), ("Lines avg (PMC0+1)/2", False), ("Log PMC0", False)])
+def test_a_function_that_a_blank_makes_part_of_a_metrics_name_is_pointed_out(node, tmp_path, line, ambiguous):
+    (tmp_path / "MINE.txt").write_text(f"EVENTSET\nPMC0 L1D_REPLACEMENT\nMBOX#C0 CAS_COUNT_RD\nMETRICS\n{line}\n")
+    assert ("MINE.txt:5: '" in node.pmugate("groups", tmp_path / "MINE.txt").stderr) == ambiguous
+
+
+def test_an_event_that_a_kind_of_core_lacks_is_put_down_to_that(simulator):
+    done = simulator(cpu="adl", cores=4).run(*STAT, "-C", "3", "-g", "FLOPS_DP", "true", check=False)
+    assert "on CPU 3: this kind of core" in done.stderr
+
+
 @pytest.mark.parametrize("arguments, hint", [
     ("-g L1D_REPLACMENT", "did you mean L1D_REPLACEMENT"),
     ("-g L1D.REPLACMENT", "did you mean L1D.REPLACEMENT"),

@@ -179,6 +179,8 @@ def encodings(node, family):
             control = int(listed[name]["control"], 16) & ~0x410000
             for option in event["options"].split(":")[1:]:
                 control |= 1 << 18 if option == "EDGEDETECT" else int(option.removeprefix("THRESHOLD="), 16) << 24
+            if "EDGEDETECT" in event["options"] and not control >> 24 & 0xFF:
+                control |= 1 << 24
             found[name + event["options"]] = control
     return found
 

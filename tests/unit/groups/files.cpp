@@ -88,9 +88,13 @@ TEST_CASE("a group file reads the same however it was typed and saved") {
                  any({"SHORT", "short", "Short:"}) + gap() + "Lines per load",
                  any({"EVENTSET", "eventset", "EVENTSET:", "EVENTSET # two"}),
                  any({"PMC0", "pmc0"}) + gap() + any({"L1D_REPLACEMENT", "l1d.replacement", "L1D_REPLACEMENT # lines"}),
-                 any({"PMC1:EDGEDETECT", "pmc1:edgedetect"}) + gap() + "MEM_INST_RETIRED_ALL_LOADS",
+                 any({"PMC1:EDGEDETECT" + gap() + "MEM_INST_RETIRED_ALL_LOADS",
+                      "pmc1:edgedetect" + gap() + "MEM_INST_RETIRED_ALL_LOADS",
+                      "PMC1" + gap() + "MEM_INST_RETIRED_ALL_LOADS:EDGEDETECT"}),
                  any({"METRICS", "Metrics"}),
-                 "Long" + gap() + "loads [1/s]" + gap() + any({"PMC1/time", "PMC1 / time", "PMC1/ time", "PMC1 /time"}),
+                 "Long" + gap() + "loads [1/s]" + gap() +
+                     any({"PMC1/time", "PMC1 / time", "PMC1/ time", "PMC1 /time"}) +
+                     any({"", " # per PMC0", gap() + "#a line has 64", " # loads, per second"}),
                  "Lines per load %" + gap() + any({"100*PMC0/max(PMC1,1)", "100 * ( 2*PMC0 - PMC0 ) / max(PMC1, 1)"}),
                  any({"LONG", "long"}),
              })
@@ -101,6 +105,15 @@ TEST_CASE("a group file reads the same however it was typed and saved") {
         CAPTURE(text);
         check_is_sample(group_of(text));
     }
+}
+
+TEST_CASE("a metric's name may have a # or begin with SHORT") {
+    const std::string name = GENERATE("Total # of loads", "Level 2 # of misses", "Wait time # 2", "PMC0 # again",
+                                      "L2 PMC # 1", "SHORT vectors");
+    const groups::Group group = group_of("SHORT Mine\nEVENTSET\nPMC0 L1D_REPLACEMENT\nMETRICS\n" + name + " 2*PMC0");
+    REQUIRE(group.metrics.size() == 1);
+    CHECK(group.metrics[0].name == name);
+    CHECK(group.metrics[0].formula.text() == "2*PMC0");
 }
 
 TEST_CASE("a faulty group file is refused with file, line and cause") {
@@ -258,6 +271,27 @@ TEST_CASE("a later alternative is counted where no core has the first") {
     CHECK((column.request[0].control & 0xFFFF) == 0x0151);
 }
 
+TEST_CASE("every built-in group is complete on a hybrid CPU that has only its performance cores") {
+    Node node = node_of(GENERATE("adl", "mtl", "lnl", "arl"));
+    for (std::size_t unit = 0; unit < node.units.size(); ++unit)
+        if (node.family->units[unit].core_kind > CoreKind::performance) node.units[unit].counters = 0;
+    for (const auto& name : groups::builtin_group_names(*node.family)) {
+        CAPTURE(node.family->name, name);
+        if (const auto group = groups::builtin_group(name, node).group) CHECK(groups::first_problem(*group) == "");
+    }
+}
+
+TEST_CASE("an alternative is counted in the unit and the box of its line") {
+    const Node node = node_of("spr");
+    const std::string counter = GENERATE("MBOX3C0", "HBM1C1");
+    const auto request = [&](const std::string& event) {
+        return group_of("EVENTSET\n" + counter + " " + event, node).columns.at(0).request;
+    };
+    REQUIRE(request("CAS_COUNT_RD").size() == 1);
+    CHECK(request("CAS_COUNT_RD/0") == request("CAS_COUNT_RD"));
+    CHECK(request("CAS_COUNT_RD/CAS_COUNT_WR") == request("CAS_COUNT_RD"));
+}
+
 TEST_CASE("a sum over boxes is refused if they count different events") {
     CHECK_THROWS_WITH(group_of("EVENTSET\nMBOX0C0 CAS_COUNT_RD\nMBOX1C0 CAS_COUNT_WR\nMETRICS\nLines MBOX#C0"),
                       Contains("would add different events"));
@@ -383,6 +417,7 @@ TEST_CASE("an empty file hides no group") {
     CHECK(groups::load_group("UOPS_ISSUE", node_of("hsx")).summary == "the user's");
     std::filesystem::resize_file(home_folder() + "/.likwid/groups/haswellEP/UOPS_ISSUE.txt", 0);
     CHECK_THAT(groups::load_group("UOPS_ISSUE", node_of("hsx")).summary, Contains("micro-operations"));
+    for (const auto& listing : groups::list_groups(node_of("hsx"))) CHECK_THAT(listing.summary, !Contains("no events"));
 }
 
 TEST_CASE("a path, an event or an event string can stand for a group") {
