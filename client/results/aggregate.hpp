@@ -60,14 +60,14 @@ public:
     void add_calls(std::uint64_t calls) { calls_ += calls; }
     /// Adds the counts that a row owns, up to the scope `widest`. A row that took no part adds nothing.
     void add(const measure::Counts& counts, std::size_t row, Scope widest = Scope::socket);
-    /// Gives the runtime, and the time of rates, of all that was added. Where it is not known, each is the longest of
-    /// those added, which is too short for CPUs that took turns.
+    /// Sets the runtime of all that was added, and the time by which its rates divide. Without this, each is the
+    /// longest time that was added, which is too short for CPUs that took turns.
     void set_occupancy(const measure::Occupancy& occupancy) { occupancy_ = occupancy; }
     /// See `Counts::unmarked_threads`.
     void set_unmarked_threads() { unmarked_threads_ = true; }
 
     Figures figures() const { return evaluate(false); }
-    /// Returns the figures of one CPU or rank. It leaves out metrics that set its own counts against shared ones.
+    /// Returns the figures of one CPU or rank. It leaves out metrics that mix its own counts with shared ones.
     Figures own_figures() const { return evaluate(true); }
 
     /// Clears, then adds every row.

@@ -25,7 +25,7 @@ struct JobSection {
     std::optional<std::string> region;
     std::size_t group;
     Nodes nodes;
-    std::optional<Nodes> exclusive;  ///< once any rank has nested a region in it
+    std::optional<Nodes> exclusive;  ///< set once any rank has nested a region in this one
     std::vector<std::optional<std::string>> parents;
     struct Rank {
         int number;
@@ -113,7 +113,7 @@ std::string rank_list(const std::vector<int>& ranks) {
 }  // namespace
 
 struct Job::State {
-    Run first;  ///< without results
+    Run first;  ///< the first rank's command, job and family, without its results
     std::map<int, std::string> paths;
     std::map<std::string, JobNode> nodes;
     std::deque<JobGroup> groups;
@@ -375,8 +375,8 @@ Summary Job::summarise() const {
     }
     summary.roofs = job_roofs(job.nodes);
     summary.warnings = job.warnings(absent, partial);
-    // To a rank, the job's other ranks on its CPUs are other programs too.
     summary.folded = job.folded;
+    // Other programs' share is left out if ranks shared CPUs, as a rank takes the other ranks there for other programs.
     if (!job.cpus_measured_twice) add_other_programs(summary, job.other_programs);
     summary.never_ran = groups_that_never_ran(summary);
     const auto place_of = [ranks](int rank) {

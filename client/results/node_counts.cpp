@@ -21,7 +21,7 @@ void NodeCounts::join(Domain& held, Domain other, Scope scope, const groups::Gro
 
 void NodeCounts::add_part(const Run& run, const measure::Counts& part, const Aggregate& columns) {
     occupancy_of_parts_.add(part.anywhere);
-    // A domain's time may stand in each of its rows, but its counts stand in only one.
+    // Takes each domain's time once. The time may stand in each of its rows, while its counts stand in only one.
     std::map<Domain*, double> times;
     for (std::size_t at = 0; at < scope_count; ++at) {
         const auto scope = static_cast<Scope>(at);
@@ -75,8 +75,8 @@ void NodeCounts::add_rank(const Run& run, const groups::Group& group, const meas
 
 NodeCounts::Whole NodeCounts::inclusive(const groups::Group& group) const {
     Whole whole{longest_, all_have_occupancy_ ? longest_occupancy_ : measure::Occupancy{}, calls_};
-    // The time in which any rank was inside lies between that of the longest and that of all in turn.
-    // It falls short if a rank is missing, or died inside and so kept the others' intervals from closing.
+    // Checks that the parts' time lies between the longest rank's and the sum of all ranks'. It falls short if a rank
+    // is missing, or died inside and so kept the others' intervals from closing.
     constexpr double tolerance = 1.01, read_seconds = 1e-4;
     const double runtime = occupancy_of_parts_.runtime;
     const bool possible = runtime * tolerance + read_seconds >= longest_occupancy_.runtime &&
@@ -85,7 +85,7 @@ NodeCounts::Whole NodeCounts::inclusive(const groups::Group& group) const {
     if (!whole.exact) return whole;
 
     whole.occupancy = occupancy_of_parts_;
-    // The node's intervals are timed a little apart from a rank's own, which shows in a region of microseconds.
+    // Keeps the runtime at least the longest rank's. The two are timed a little apart, which shows in a tiny region.
     whole.occupancy.runtime = std::max(runtime, longest_occupancy_.runtime);
     for (auto& [place, domain] : whole.domains) {
         const auto sum = summed_parts_.find(place);
@@ -104,7 +104,8 @@ NodeCounts::Whole NodeCounts::inclusive(const groups::Group& group) const {
 NodeCounts::Whole NodeCounts::exclusive(const NodeCounts& all, const measure::Occupancy& occupancy) const {
     Whole whole{longest_, longest_occupancy_, calls_, !ranks_shared_counters_};
     if (ranks_ > 1) {
-        // The ranks' own exclusive share, applied to the node's time: exact for ranks in step, and for ranks in turn.
+        // Scales the node's time by the exclusive share of the ranks' times. That is exact for ranks that run in step,
+        // or one after another.
         const auto scaled = [&](double measure::Occupancy::*time) {
             const double inclusive = all.summed_occupancy_.*time;
             return inclusive > 0 ? occupancy.*time * summed_occupancy_.*time / inclusive : 0;

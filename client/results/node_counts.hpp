@@ -1,6 +1,6 @@
 // What the ranks of one node counted in one region under one group, with each CPU, core, cache and socket once.
 //
-// Ranks that kept a common account of the node each bring an additive part of the shared counts, and their sum is
+// Ranks that shared a `markers::NodeStore` each bring a part of the shared counts, `node_part`, and the parts' sum is
 // exact. Otherwise a domain's counts are those of the rank that measured it longest. Counts that follow threads are
 // each rank's own wherever it ran, and add up.
 #pragma once
@@ -29,7 +29,7 @@ public:
 
     /// The counts of a whole node, ready for `add_to`.
     struct Whole;
-    /// Returns the node's inclusive counts. It sums the parts only if they could be the whole.
+    /// Returns the node's inclusive counts. It sums the ranks' parts only if all have one, and their time fits.
     Whole inclusive(const groups::Group& group) const;
     /// Returns the node's exclusive counts. `all` has the ranks' inclusive ones, whose times came to `occupancy`.
     Whole exclusive(const NodeCounts& all, const measure::Occupancy& occupancy) const;
@@ -40,7 +40,7 @@ private:
         double seconds = 0, runtime = 0;
         std::ptrdiff_t lost = 0;  ///< how many of its counts are NaN
         std::vector<double> values;
-        int ranks = 1;  ///< that measured it
+        int ranks = 1;  ///< how many ranks measured it
     };
     using Domains = std::map<std::pair<Scope, int>, Domain>;
 

@@ -138,7 +138,7 @@ groups::Group read_group(const JsonField& field, const Node& node) {
 measure::Counts read_counts(const JsonField& table, const groups::Group& group, const std::vector<int>& cpus,
                             const Node& node, double least_time = 0) {
     const JsonField calls = table["calls"], seconds = table["seconds"], values = table["counts"];
-    // Sizes come first, so that a short file cannot ask for much memory.
+    // Checks the sizes before it allocates, so that a short file cannot ask for much memory.
     calls.require_size(cpus.size(), "CPU");
     values.require_size(group.columns.size(), "event");
     values.each([&](const JsonField& event, std::size_t) { event.require_size(cpus.size(), "CPU"); });

@@ -16,7 +16,7 @@ struct TreeRow {
     std::size_t indent() const { return std::min<std::size_t>(depth, 12); }
 };
 
-/// Each region's section, followed by its children of the same group, longest first. A region with several parents
+/// Lists each region's section, then its children of the same group, longest first. A region with several parents
 /// stands under the one nearest to the top; one whose parents have no section, or only lead back to it, at the top.
 std::vector<TreeRow> region_tree(const Summary& summary);
 

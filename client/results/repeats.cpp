@@ -10,7 +10,7 @@
 namespace pmugate::results {
 namespace {
 
-/// The mean calls and runtimes, with no counts yet.
+/// Returns the runs' mean calls and runtimes, with all counts 0.
 measure::Counts mean_occupancy(const std::vector<const measure::Counts*>& all) {
     const auto runs = static_cast<double>(all.size());
     measure::Counts mean = *all.front();
@@ -44,7 +44,7 @@ measure::Counts mean_counts(const groups::Group& group, const Node& node,
     measure::Counts mean = mean_occupancy(all);
     mean.assign_owners(node);
 
-    // A shared counter may have had another owner in each run.
+    // Adds each shared count to the row that owns it in the mean, as another row may have owned it in each run.
     std::vector<std::array<double, scope_count>> seconds(mean.rows.size());
     for (const measure::Counts* counts : all) {
         for (std::size_t row = 0; row < mean.rows.size(); ++row) {
@@ -100,7 +100,7 @@ Run::Table mean_table(const Run& combined, const Node& node, const std::vector<c
     }
     mean.counts = mean_counts(group, node, inclusive);
     if (exclusive != inclusive) mean.exclusive = mean_counts(group, node, exclusive);
-    // The ranks' means add up only if all are over the same runs.
+    // Keeps the rank's part only if every run has one. The ranks' means add up only if all are over the same runs.
     if (std::ssize(node_parts) == combined.repeats) mean.node_part = mean_counts(group, node, node_parts, true);
     mean.spread.runs = static_cast<int>(tables.size());
     if (mean.spread.runs > 1) mean.spread.deviations = deviations(group, tables);

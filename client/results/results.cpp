@@ -34,7 +34,7 @@ std::vector<std::string> result_files_in(const std::string& folder) {
     return files;
 }
 
-/// Gives a run of this very node the roofs that were measured after it.
+/// Gives the remembered roofs to a run of this node that has none, since they may have been measured after it.
 void add_remembered_roofs(Run& run) {
     if (!run.roofs.empty() || run.simulated || run.host != node_name()) return;
     run.roofs = RoofCache().for_run(cpu_ids(run.cpus), run.rank >= 0);
@@ -50,7 +50,7 @@ Results::Results(std::span<const std::string> paths, const std::optional<std::st
             files.push_back(std::move(file));
         }
     }
-    // The files of one rank in several jobs have the same name, and come together for merging.
+    // Sorts by file name, so that one rank's files from several jobs' folders come together for merging.
     if (std::ranges::all_of(paths, is_folder))
         std::ranges::stable_sort(files, {}, [](const std::string& file) { return file.substr(file.rfind('/')); });
 

@@ -21,7 +21,7 @@ public:
     /// Returns the run, or null for a job.
     const Run* run() const { return run_ ? &*run_ : nullptr; }
 
-    /// Drops every other region. Throws if there is none of that name.
+    /// Drops all regions but the named ones. Throws if a name is that of no region.
     void keep_regions(std::span<const std::string> names);
     /// Puts the limits that a user has stated, in FLOP/s and bytes/s, in place of the measured ones.
     void give_peaks(std::optional<double> flops, std::optional<double> bandwidth);

@@ -76,7 +76,7 @@ std::vector<Roofs> RoofCache::all() const {
     std::vector<Roofs> known;
     try {
         const std::string text = read_file(path_, largest_file);
-        // A line that lacks its end may lack digits too.
+        // Skips a last line that has no newline, as it may lack digits too.
         for (const std::string_view line : lines(std::string_view(text).substr(0, text.rfind('\n') + 1))) {
             if (auto roofs = parse_line(line)) known.push_back(std::move(*roofs));
         }

@@ -17,8 +17,8 @@ using Origin = Roofline::Limit::Origin;
 /// A region's rates from all of its groups; NaN for what none has.
 struct RegionRates {
     double dp = unavailable, sp = unavailable, bandwidth = unavailable;
-    /// Bytes per second of the time that the FLOP rates have. Where threads were out of step and the result does not
-    /// say for how long any was inside, the bandwidth's time is longer.
+    /// The bandwidth again, but over the time by which the FLOP rates divide. Where threads were out of step and the
+    /// result does not say for how long any was inside, the bandwidth's time is longer.
     double traffic = unavailable;
     double seconds = 0;
 };
@@ -41,7 +41,7 @@ RegionRates rates_of(const groups::Group& group, const Summary::Section& section
 std::vector<Roofline::Point> points_of(const Summary& summary, const Roofs& roofs) {
     std::map<std::optional<std::string>, RegionRates> regions;
     for (const Summary::Section& section : summary.sections) {
-        // The memory traffic then includes that of threads whose FLOPs were not counted.
+        // Skips a region with unmarked threads, as its memory traffic includes theirs, but its FLOPs do not.
         if (section.unmarked_threads) continue;
         const RegionRates found = rates_of(summary.groups[section.group], section);
         RegionRates& rates = regions[section.region];

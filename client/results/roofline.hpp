@@ -24,7 +24,7 @@ struct Roofline {
     };
     struct Point {
         std::optional<std::string> region;
-        Precision precision = Precision::dp;  ///< the one with more operations; the others are left out
+        Precision precision = Precision::dp;  ///< the one with more operations; the other's are left out
         double flops = 0, bandwidth = 0;      ///< FLOP/s, and bytes/s to and from memory, both over the same time
         double intensity() const { return flops / bandwidth; }
     };

@@ -18,7 +18,7 @@ struct OtherPrograms {
     double seconds = 0, busy_seconds = 0;
 
     double share() const { return busy_seconds > 0 ? seconds / busy_seconds : 0; }
-    /// Whether the counts are more theirs than the program's.
+    /// Whether other programs had more of the busy time than the measured one.
     bool dominate() const { return share() > 0.5; }
     /// The sentence for `Run::problems`.
     std::string problem() const;
@@ -90,11 +90,12 @@ struct Run {
     std::vector<Roofs> roofs;   ///< as `RoofCache::for_run` gave them
 };
 
-/// The node, CPUs, groups and problems of a measurement, starting now, with no table yet.
+/// Returns a run that starts now, with a measurement's node, CPUs, groups and problems, and no table yet.
 Run describe_run(const measure::Measurement& measurement);
 
-/// Mean counts and times, with the spread of each total. `runs` is not empty, and all have the same CPUs and groups.
-/// A region counts only for the runs that entered it. The exit status is the first that is not 0.
+/// Combines repeated runs into their mean counts and times, with the spread of each total. `runs` is not empty, and all
+/// have the same CPUs and groups. A region counts only for the runs that entered it. The exit status is the first that
+/// is not 0.
 Run combine_repeats(std::span<const Run> runs);
 
 Run::Table table_of(measure::Region region);

@@ -20,7 +20,7 @@ struct Series {
     double scale;
     Scope scope;
     std::size_t figure;
-    std::optional<std::size_t> added_twice;  ///< another figure
+    std::optional<std::size_t> added_twice;  ///< for flops_any: the DP figure, which is added twice to `figure`
 };
 
 std::vector<Series> series_of(const groups::Group& group) {

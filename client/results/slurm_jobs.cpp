@@ -56,14 +56,14 @@ std::string user_name(const std::string& uid) {
     return found != nullptr ? found->pw_name : uid;
 }
 
-/// In cgroup v1 the path has the job and the uid. In v2 it has no uid, and from Slurm 26.05 on a SLUID in place of the
-/// job's number; the job's processes tell both.
+/// Finds the job and the user of a job's cgroup folder. In cgroup v1 the path has the job and the uid. In v2 it has no
+/// uid, and from Slurm 26.05 on a SLUID in place of the job's number; the job's processes tell both.
 SlurmJob identify(const std::string& root, const std::string& folder) {
     const std::string name = folder.substr(folder.rfind('/') + 1);
     std::string id = digits_after("job_", name), uid = digits_after("/uid_", folder.substr(root.size()));
     // slurmstepd's title is "slurmstepd: [JOB.STEP]".
     if (id.empty()) id = digits_of_processes(root, folder + "/step_*/slurm", "cmdline", ": [");
-    // The step "extern" starts with a placeholder that runs as root.
+    // Skips the step "extern", which starts with a placeholder that runs as root.
     if (uid.empty()) uid = digits_of_processes(root, folder + "/step_[!e]*/user/task_*", "status", "\nUid:\t");
     return {id.empty() ? name : id, user_name(uid)};
 }
@@ -80,7 +80,7 @@ JobsByCpu SlurmWatch::look() {
         const std::string cpus = read_attribute(folder + "/cpuset.cpus").value_or("");
         if (cpus.empty()) continue;
         SlurmJob job = by_folder_[folder];
-        // A task runs as root until slurmstepd has set it up.
+        // Looks again while the user is root, because a task runs as root until slurmstepd has set it up.
         if (job.user.empty() || job.user == "root") job = identify(root_, folder);
         running[folder] = job;
         for (const int cpu : parse_cpu_list(cpus))

@@ -118,7 +118,7 @@ Summary summarise(const Run& run) {
         shown.push_back(&table);
     }
     summary.never_ran = groups_that_never_ran(summary);
-    // A run that was killed has its timeline, but no totals.
+    // A group with an interval in the timeline did run. A run that was killed has its timeline, but no totals.
     for (const Run::Interval& interval : run.timeline) std::erase(summary.never_ran, interval.group);
     summary.members_of = [&run, shown](std::size_t section) {
         return figures_by_cpu(run.groups[static_cast<std::size_t>(shown[section]->group)], shown[section]->counts);

@@ -52,7 +52,7 @@ struct Summary {
     double seconds = 0;  ///< of the whole run; 0 if not known
     std::optional<OtherPrograms> other_programs;
     std::vector<FoldedSite> folded;
-    std::string family;                  ///< empty for a job on several
+    std::string family;                  ///< the CPU family; empty for a job on several families
     CoreKind core_kind = CoreKind::any;  ///< that of all measured CPUs, if they have one; `any` for a job
     bool mixes_kinds = false;            ///< it is one run, on cores of several kinds
     double nominal_hz = 0;
@@ -95,7 +95,7 @@ void add_other_programs(Summary& summary, const std::optional<OtherPrograms>& ot
 /// `run` must outlive the summary.
 Summary summarise(const Run& run);
 
-/// Each interval of the timeline as a run of its own, with the time of its end.
+/// Calls `take` with each interval of the timeline, summarised as a run of its own, and with the time of its end.
 void summarise_intervals(const Run& run, const std::function<void(const Summary&, double end)>& take);
 
 /// Joins a command's words, with quotes where a shell would need them.
