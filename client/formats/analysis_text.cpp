@@ -19,7 +19,7 @@ using Rows = std::vector<const RegionAnalysis*>;
 constexpr std::size_t most_listed = 15, most_explained = 4, most_problems = 3, widest_text = 100, widest_name = 48;
 constexpr double least_listed = 0.01, least_explained = 0.05, least_percent = 5;
 
-/// Breaks printable text into lines. `first` begins the first, and as many spaces the others.
+/// Breaks printable text into lines. The first line begins with `first`, and the others are indented as far.
 std::string wrapped(std::string_view first, std::string_view text, const Style& style, Ink ink = Ink::plain) {
     const std::size_t width = std::min(style.width, widest_text);
     std::string out, line(first);
@@ -34,7 +34,7 @@ std::string wrapped(std::string_view first, std::string_view text, const Style& 
     return out + inked(line, ink, style) + '\n';
 }
 
-/// Cuts the middle out of a long name. A function's name begins it, and its file and line end it.
+/// Cuts the middle out of a long name. The ends matter most: they hold the function, and its file and line.
 std::string shortened(const std::string& name, std::size_t width) {
     if (display_width(name) <= width || name.size() <= width) return name;
     const auto at_letter = [&](std::size_t at) {
@@ -56,7 +56,7 @@ Rows explained_regions(const analysis::Analysis& analysis, bool everything) {
     std::ranges::stable_sort(rows, std::greater{}, &RegionAnalysis::own_seconds);
     while (!everything && rows.size() > 1 && (rows.size() > most_explained || rows.back()->own_share < least_explained))
         rows.pop_back();
-    // Where the cause is not known, the reason is the same for all.
+    // Explains each rule's unknown verdict only once, because its reasons are the same for all regions.
     std::set<std::string> seen;
     std::erase_if(rows, [&](const RegionAnalysis* region) {
         return !everything && region->topdown.empty() &&
@@ -107,7 +107,7 @@ std::string format_tree(const analysis::Analysis& analysis, const Rows& explaine
         grid.add(std::move(row));
         verdicts.push_back({region.verdict.text, ink_of(region.verdict)});
     }
-    // The verdicts follow the grid's lines, which must therefore stay in one block.
+    // Keeps the grid from splitting into blocks, because a verdict is appended to each of its lines.
     Style unbroken = style;
     unbroken.width = SIZE_MAX;
     const std::string lines = grid.format(unbroken);

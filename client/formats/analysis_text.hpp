@@ -16,7 +16,7 @@ std::string format_analysis(const analysis::Analysis& analysis, std::span<const 
 
 /// Formats a share from 0 to 1 as the tree shows it; "" for NaN.
 std::string whole_percent(double share);
-/// Formats a node's percentage, without the sign.
+/// Formats a node's percentage, without the percent sign.
 std::string topdown_figure(const analysis::TopdownNode& node);
 
 }  // namespace pmugate::formats

@@ -42,7 +42,7 @@ std::vector<SectionPair> pair_sections(const results::Summary& before, const res
 struct OneSide {
     FigureChange change;
     double value, deviation;
-    std::string likwid_name;  ///< a metric's whole name in LIKWID, unless that is of another scale
+    std::string likwid_name;  ///< a metric's whole name in LIKWID, unless LIKWID scales the metric differently
 };
 
 std::vector<OneSide> values_of(const results::Summary& summary, const Section* section, bool exclusive) {

@@ -11,7 +11,7 @@ namespace pmugate::formats {
 
 /// One metric or event in both runs. A side has no value if it lacks the figure, and NaN if it could not count it.
 struct FigureChange {
-    std::string name, detail;  ///< as in `Line`
+    std::string name, detail;  ///< printable; `detail` is the unit, or else the counter
     bool is_metric = false, is_runtime = false;
     std::optional<double> before, after;
     bool within_spread = false;

@@ -8,7 +8,7 @@
 
 namespace pmugate::formats {
 
-/// Two summaries, which must outlive it, and what changed between them.
+/// Two summaries and what changed between them. The summaries must outlive this object.
 struct Comparison {
     const results::Summary &before, &after;
     std::vector<SectionChanges> sections = list_changes(before, after);

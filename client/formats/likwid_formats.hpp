@@ -29,7 +29,7 @@ struct LikwidSection {
     std::optional<std::string> region;
     std::string group;
     int number;             ///< of the group, from 1
-    std::vector<int> cpus;  ///< of a region, those that ran it
+    std::vector<int> cpus;  ///< the measured CPUs; for a region, only those that ran it
     Row seconds, calls;
     std::vector<Row> events, metrics;  ///< without metrics, the first event is the time
     bool statistics;

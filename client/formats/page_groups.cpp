@@ -32,7 +32,7 @@ std::string figure_json(double value) { return '"' + results::readable(value) + 
 struct PageLines {
     struct Entry : Line {
         bool is_key = false;   ///< it stays in the table of regions when that would be crowded
-        bool is_part = false;  ///< of the nearest line above that is none
+        bool is_part = false;  ///< it is a part of the nearest line above that is not itself a part
     };
     std::vector<Entry> lines = {{{"Runtime", "s", {results::seconds_figure}}, true},
                                 {{"Calls", "", {results::calls_figure}}, true}};
@@ -189,7 +189,7 @@ private:
 std::string groups_json(const results::Summary& summary, const results::Run* run, const RegionNumbers& numbers) {
     std::vector<std::string> groups;
     for (std::size_t group = 0; group < summary.groups.size(); ++group) {
-        // The counts of these groups mean something only in the top-down tree.
+        // Skips the groups of `analyze` that have no metrics. Their counts mean something only in the top-down tree.
         if (summary.from_analyze && summary.groups[group].metrics.empty()) continue;
         groups.push_back(GroupWriter(summary, group, numbers).json(run));
     }

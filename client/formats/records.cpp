@@ -10,7 +10,7 @@
 namespace pmugate::formats {
 namespace {
 
-/// "kind,name,counter,unit," for each figure.
+/// Returns the CSV fields "kind,name,counter,unit," for each of a group's figures.
 std::vector<std::string> csv_labels(const groups::Group& group) {
     std::vector<std::string> labels = {"info,Runtime,,s,", "info,Calls,,,"};
     for (const groups::Metric& metric : group.metrics) {
@@ -90,7 +90,7 @@ std::string influx_records(const results::Run& run, const results::Run::Table& t
     std::string tags = fmt::format(",group={},hostname={}", influx_tag(group.name), influx_tag(run.host));
     if (table.region) tags += ",region=" + influx_tag(*table.region);
     if (run.simulated) tags += ",simulated=true";
-    // ClusterCockpit ignores the tag `region`, and would keep only the last region's value.
+    // Repeats the region as `stype-id`. ClusterCockpit ignores `region`, and would keep only the last region's value.
     if (table.region) tags += ",stype-id=" + influx_tag(*table.region);
     const std::string stamp = fmt::format(" {}\n", std::llround(run.started * 1e6) * 1000 + std::llround(end * 1e9));
 

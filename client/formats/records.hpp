@@ -17,14 +17,15 @@ inline constexpr std::string_view csv_heading =
 /// apostrophe.
 std::string csv_region(const std::optional<std::string>& region);
 
-/// Every section's total, parts and members, without the heading. `time` is the end of a timeline's interval.
+/// Formats every section as CSV without the heading: its total, its sockets or nodes, and its CPUs or ranks. `time` is
+/// the end of a timeline's interval.
 std::string csv_records(const results::Summary& summary, std::optional<double> time = {});
 /// Returns `csv_records` for each interval of a run's timeline.
 std::string csv_timeline(const results::Run& run);
 
-/// A group's metrics, or else its events, each for the CPU, core or socket that it belongs to, with the tags that
-/// ClusterCockpit asks for and those of a CPU's job. `end` is in seconds since the start. What is unavailable has no
-/// line.
+/// Formats a group's metrics, or else its events, as line protocol: each for the CPU, core or socket that it belongs
+/// to, with the tags that ClusterCockpit asks for and those of a CPU's job. `end` is in seconds since the start. What
+/// is unavailable has no line.
 std::string influx_records(const results::Run& run, const results::Run::Table& table, double end,
                            const results::JobsByCpu& jobs);
 

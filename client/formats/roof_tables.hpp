@@ -20,7 +20,7 @@ struct RooflineTable {
 /// `baseline`, if not null, adds a column with the FLOP rate that each region has there.
 RooflineTable roofline_table(const results::Roofline& roofline, const results::Roofline* baseline = nullptr);
 
-/// Formats that table with a heading and the notes. Returns "" if no roof is known, or there is no point.
+/// Formats the `roofline_table` with a heading and the notes. Returns "" if no roof is known, or there is no point.
 std::string format_roofline(const results::Roofline& roofline, const Style& style);
 
 /// Returns the printable name of a region, or of the whole run.

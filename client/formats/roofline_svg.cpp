@@ -67,7 +67,7 @@ struct RoofLine {
     }
 };
 
-/// The lines of one run. Those that bind come first, and the others from the highest down.
+/// The roofs of one run, as lines. Those that limit the points come first, and the others from the highest down.
 struct RoofLines {
     std::vector<RoofLine> flat, sloping;
 
@@ -85,7 +85,7 @@ struct RoofLines {
         }
         for (std::size_t width = results::width_names.size(); width-- > 0;) {
             const double rate = roofline.roofs[flop_roof(used.back(), width)];
-            // On some CPUs the widest vectors are no faster than the next.
+            // Skips a line close to the one above it: on some CPUs the widest vectors are no faster than the next.
             if (rate == 0 || rate > 0.8 * flat.back().rate) continue;
             flat.push_back({(used.size() > 1 ? "DP " : "") + std::string(results::width_names[width]), rate});
         }
@@ -147,7 +147,7 @@ public:
         add_text({-(y_.from + y_.to) / 2, 11}, "GFLOP/s", "text-anchor='middle' transform='rotate(-90)'");
     }
 
-    /// Adds the roofs. The dots must be reserved by then.
+    /// Adds the roofs. Call `reserve_dots` first, so that the roofs' labels avoid the dots.
     void add_roofs(const RoofLines& lines) {
         std::vector<std::pair<Pixel, Pixel>> binding;
         const auto add = [&](const RoofLine& line, Pixel from, Pixel to) {
@@ -190,7 +190,7 @@ public:
         }
     }
 
-    /// Adds the points with their labels. One for which there is no room is hidden, and the page shows it on demand.
+    /// Adds the points with their labels. A label that finds no room is hidden, and the page shows it on demand.
     void add_points(const Roofline& roofline) {
         std::vector<std::string> names;
         for (const Roofline::Point& point : roofline.points) names.push_back(region_name(point.region));
@@ -294,7 +294,7 @@ struct Extent {
             flops.push_back(line.rate);
             intensities.push_back(line.rate / lines.steepest());
         }
-        // The room beside a corner is for the labels of the roofs.
+        // Leaves room for the roofs' labels on both sides of the corner where a sloping roof meets the top one.
         for (const RoofLine& line : lines.sloping) {
             intensities.insert(intensities.end(), {lines.top() / line.rate / 12, lines.top() / line.rate * 12});
             flops.push_back(lines.top() / 12);
@@ -305,7 +305,7 @@ struct Extent {
 }  // namespace
 
 std::string roofline_svg(const Roofline& roofline, const RooflinePlot& plot) {
-    // A lone point would only be its own roof.
+    // Draws no roofs for a single point if none are known, since they would only repeat that point's own rates.
     const bool roofed = roofline.points.size() > 1 || std::ranges::max(roofline.roofs.rates) > 0;
     const RoofLines lines = roofed ? RoofLines(roofline) : RoofLines();
     const auto earlier = plot.baseline ? std::optional(lines_of_baseline(roofline, *plot.baseline)) : std::nullopt;

@@ -15,7 +15,7 @@ struct RooflinePlot {
     std::vector<std::string> caption;  ///< printable lines below the plot
 };
 
-/// Draws a roofline that has a point. Each point is a group with its index in `data-point`.
+/// Draws a roofline, which must have a point. Each point is an SVG `<g>` with its index in `data-point`.
 std::string roofline_svg(const results::Roofline& roofline, const RooflinePlot& plot);
 
 }  // namespace pmugate::formats

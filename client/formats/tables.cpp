@@ -84,7 +84,7 @@ private:
     bool listed_;
 };
 
-/// How long a group ran, where groups took turns.
+/// Says how long a group ran; returns "" unless it took turns with others.
 std::string share_of_rotation(const results::Summary& summary, const results::Summary::Section& section) {
     const int run = summary.runs.run_of(section.group);
     if (section.region || summary.groups.size() < 2 || std::ranges::count(summary.runs.of_group, run) == 1) return "";
@@ -151,7 +151,7 @@ std::string format_section(const results::Summary& summary, std::size_t index, c
     return out;
 }
 
-/// The regions as a tree, longest first.
+/// Formats the regions as a tree, longest first.
 std::string format_overview(const results::Summary& summary, const Style& style) {
     const std::vector<results::TreeRow> tree = results::region_tree(summary);
     if (tree.size() < 2) return "";
@@ -181,7 +181,7 @@ std::string parents_text(const results::FoldedSite& site) {
     return "into " + first + (site.parents.size() > 1 ? fmt::format(" and {} more", site.parents.size() - 1) : "");
 }
 
-/// The sites that `--auto` has folded.
+/// Formats the table of the sites that `--auto` has folded.
 std::string format_folded(const results::Summary& summary, const Style& style) {
     if (summary.folded.empty()) return "";
     constexpr std::size_t most_listed = 20;

@@ -12,15 +12,15 @@ namespace pmugate::formats {
 
 /// Formats the heading, then the text `timeline`, then the tables of all sections.
 std::string format_summary(const results::Summary& summary, const Style& style, const std::string& timeline = "");
-/// Only the first section's metrics, or its events if it has none.
+/// Formats only the first section's metrics, or its events if it has none.
 std::string format_metrics(const results::Summary& summary, const Style& style);
 
-/// What ran and where, with the warnings, after `label`.
+/// Formats `label`, then what ran and where, then the warnings.
 std::string format_heading(const results::Summary& summary, const Style& style, std::string_view label = {});
 /// Returns a title such as "Region triad, group MEM_DP".
 std::string section_title(const results::Summary& summary, const results::Summary::Section& section);
 
-/// `why_unavailable` for a section's total, with the causes that only the section knows.
+/// Explains why a line's total is NaN, or returns "". It adds the section's own causes to those of lines.hpp.
 std::string why_unavailable(const results::Summary& summary, const results::Summary::Section& section,
                             const Line& line);
 /// What a reader of a section's numbers must know about them, as printable sentences.

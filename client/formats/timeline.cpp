@@ -163,7 +163,8 @@ void RecordFile::undo_unfinished_write() const noexcept {
     [[maybe_unused]] const int failed = ::ftruncate(fd_, size);
 }
 
-/// Standard output may be a file too, but the program writes to it as well: only our own half record may be cut off.
+/// Writes a record to output that the program may write to as well. If that is a file and the write fails, it cuts off
+/// the half record, but only if nothing else has followed it.
 void RecordFile::write_to_stream(const std::string& record) const {
     const ssize_t written = TEMP_FAILURE_RETRY(::write(fd_, record.data(), record.size()));
     if (written == std::ssize(record)) return;
@@ -186,7 +187,7 @@ void RecordFile::write(std::string record, bool is_last) {
     try {
         if (::lseek(fd_, size_, SEEK_SET) < 0) throw_errno(std::string("cannot write ") + what);
         write_all(fd_, record, what);
-        // The record is whole now. What may follow it is an earlier file's text, or an earlier closing.
+        // The record is whole now. The first and last writes cut off what follows: an old file's text or closing.
         if (!is_last) *whole_size_ = size;
         if ((is_last || size_ == 0) && ::ftruncate(fd_, size_ + std::ssize(record)) != 0)
             throw_errno(std::string("cannot write ") + what);

@@ -42,11 +42,11 @@ private:
     std::string closing_;
     off_t size_ = 0;  ///< of the records so far
     std::shared_ptr<char> shared_;
-    /// During a write, this holds the file's size before it. It lies in `shared_`, which forked processes share.
+    /// The size of the file's whole records, during a write. It lies in `shared_`, which forked processes share.
     std::atomic<off_t>* whole_size_ = nullptr;
 };
 
-/// The rows that a `TimelineWriter` printed for `Format::table`.
+/// Formats a run's timeline as the rows that a `TimelineWriter` prints for `Format::table`.
 std::string format_timeline(const results::Run& run, const Style& style);
 
 /// Writes a timeline. Calls throw if they cannot write. A regular file is whole after every interval and failed write.
