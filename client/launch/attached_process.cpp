@@ -41,7 +41,7 @@ bool AttachedProcess::is_running() {
     // Another start time means that the number is another process's by now.
     if (!now || now->start != last_.start) return running_ = false;
     last_ = *now;
-    // A main thread that ends before the others is a zombie too.
+    // A zombie with further threads is still running: only its main thread has ended.
     return running_ = !last_.is_zombie || last_.threads > 1;
 }
 

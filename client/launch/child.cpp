@@ -112,7 +112,8 @@ CleanupProcess::CleanupProcess(int kept, const std::function<void()>& clean_up) 
     const Descriptor reader(ends[0]);
     alive_ = Descriptor(ends[1]);
     process_ = ::fork();
-    // A signal to the whole process group must not end it too. Both move it out, since either may run first.
+    // Gives the cleanup process a process group of its own, so that a signal to this one's group does not end it too.
+    // Parent and child both do this, since either may run first.
     if (process_ >= 0) ::setpgid(process_, 0);
     if (process_ != 0) return;
 
@@ -142,7 +143,7 @@ Supervisor::Supervisor() : ignored_children_(is_ignored(SIGCHLD)) {
     // SIGHUP stays ignored under nohup. An ignored SIGINT is still taken, as scripts send it to background jobs.
     if (is_ignored(SIGHUP)) ::sigdelset(&awaited_, SIGHUP);
 
-    // Output that cannot be written must be an error, not the end of the process that waits for the program.
+    // Blocks SIGPIPE and SIGXFSZ too. A failed write must be an error, and not end the process that awaits the program.
     sigset_t blocked = awaited_;
     ::sigaddset(&blocked, SIGPIPE);
     ::sigaddset(&blocked, SIGXFSZ);
@@ -235,7 +236,8 @@ bool Supervisor::handle(const siginfo_t& signal) {
     const bool ends = std::ranges::count(ending_signals, signal.si_signo) != 0;
     interrupted_ = interrupted_ || ends;
     if (program_ == 0) return !ends;
-    // The terminal sends Ctrl-C to its whole foreground group, and a second one makes many programs quit uncleanly.
+    // Passes the signal on, unless the program has had it from the terminal. Ctrl-C goes to the whole foreground group,
+    // and a second one makes many programs quit uncleanly.
     const bool from_keyboard = signal.si_code == SI_KERNEL && (signal.si_signo == SIGINT || signal.si_signo == SIGQUIT);
     if (!from_keyboard || ::getpgid(program_) != ::getpgrp()) ::kill(program_, signal.si_signo);
     return true;

@@ -23,20 +23,20 @@ struct CannotRun : Error {
     static constexpr int exit_status = 127;
 };
 
-/// Points at each word, as exec takes them.
+/// Returns pointers to the words, and a null pointer after them, as exec takes them.
 std::vector<char*> as_vector(const std::vector<std::string>& words);
 
 /// Returns the command to run. A lone word that names no file is split at its blanks, as LIKWID does. Throws
 /// `CannotRun` unless the program's name leads to an executable file, by itself or through PATH.
 std::vector<std::string> runnable_command(std::vector<std::string> command, std::string_view search_path);
 
-/// A process that sleeps until this one dies, even by SIGKILL, and then cleans up. Where no process can be started,
-/// there is none.
+/// A process that sleeps until this one dies, even by SIGKILL, and then cleans up. If it cannot be forked, nothing
+/// cleans up.
 class CleanupProcess {
 public:
     /// `clean_up` must be async-signal-safe. Of this process's descriptors it has only `kept`.
     CleanupProcess(int kept, const std::function<void()>& clean_up);
-    /// Has it clean up now, and waits for it.
+    /// Has the process clean up now, and waits for it to end.
     ~CleanupProcess();
     CleanupProcess(const CleanupProcess&) = delete;
     CleanupProcess& operator=(const CleanupProcess&) = delete;
@@ -54,7 +54,7 @@ public:
 
     Supervisor();
 
-    /// Keeps a descendant whose parent ends among this process's descendants, where it can still be found.
+    /// Makes this process adopt each descendant whose parent ends, so that the descendant can still be found.
     static void adopt_orphans();
 
     /// Starts the program, with the signal settings that this process began with, and confined to `cpus` if there are
@@ -62,11 +62,11 @@ public:
     void spawn(const std::vector<std::string>& command, const std::vector<std::string>& environment,
                std::span<const int> cpus);
 
-    /// Has `wait` end with that process too. It gets no signal from here.
+    /// Makes `wait` also return when `process` ends. No signal is passed on to that process.
     void attach(AttachedProcess& process) { attached_ = &process; }
 
-    /// Waits until the deadline, passing signals on. False once the program has ended or, without one, a signal has
-    /// come.
+    /// Waits until the deadline, passing signals on. Returns false once the program has ended or, if there is no
+    /// program, once a signal has asked this process to end.
     bool wait(std::optional<Clock::time_point> deadline);
 
     /// The program's status, or 128 plus the signal that ended it.

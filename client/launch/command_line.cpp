@@ -29,7 +29,8 @@ void offer(const std::vector<std::string>& candidates, std::string_view typed) {
         if (candidate.starts_with(typed)) fmt::print("{}\n", candidate);
 }
 
-/// The scripts in completion/ hand a lone ":files" or ":program N" back to the shell.
+/// Prints the completions of a parameter's value. If the answer is a lone ":files" or ":program N", the scripts in
+/// client/tools/pmugate/completion/ leave the completion to the shell.
 void offer_values(const CommandLine::Parameter& parameter, std::string_view typed) {
     if (parameter.candidates) return offer(parameter.candidates(), typed);
     for (const char* kind : {"FILE", "DIR", "PATH"})

@@ -16,7 +16,8 @@
 namespace pmugate::launch {
 namespace {
 
-// A slot is 0, or a process's number, its kind, and for a worker the number of the process that forked it.
+// A slot is one process's place on an entry of the -C list. It is 0 if free, or else packs the process's number, its
+// kind, and for a worker the number of the process that forked it.
 constexpr int kind_shift = 31, forker_shift = 32;
 
 std::uint64_t slot_value(pid_t process, CpuTable::Kind kind, pid_t forker) {
@@ -111,7 +112,8 @@ CpuTable::Reservation CpuTable::take_among(Kind kind, std::size_t first, std::si
     const std::uint64_t own = kind == Kind::worker ? slot_value(::gettid(), kind, self) : slot_value(self, kind, 0);
     Ancestors ancestors, starters(starter_);
     const auto load_of = [&](std::uint64_t slot) -> std::size_t {
-        // A shell's children are workers until they exec or end, so counting them would make placement a race.
+        // Ignores a worker when placing a program, or if a program that started this one forked it. A shell's children
+        // are workers until they exec or end, so counting them would make placement a race.
         if (holds_worker(slot) && (kind == Kind::program || starters.include(forker_in(slot)))) return 0;
         if (forker_in(slot) != self && (process_in(slot) == self || ancestors.include(process_in(slot)))) return 0;
         return holds_worker(slot) ? 1 : processes_per_entry;

@@ -1,5 +1,5 @@
-// Which processes of a run stand on each entry of the -C list. All of them map one table, so that a new process can
-// take the entry with the fewest. Nothing here allocates or locks, as it runs around fork and exec.
+// Records which processes of a run are pinned to each entry of the -C list. All of them map one table, so that a new
+// process can take the entry with the fewest. Nothing here allocates or locks, as it runs around fork and exec.
 #pragma once
 
 #include <sys/types.h>
@@ -39,10 +39,10 @@ public:
     void open(std::size_t entries);
 
     /// Takes the entry with the fewest programs, and then workers; among equals, the first from `first` on, wrapping
-    /// round. This process and its ancestors do not count: they are taken to wait for it. Workers count only
-    /// against workers, and not if a program that started this one forked them.
+    /// round. This process and its ancestors do not count, as ancestors are assumed to be waiting. Workers count only
+    /// when a worker is placed, and not if a program that started this one forked them.
     Reservation take_emptiest(Kind kind, std::size_t first) const;
-    /// Takes that very entry, for a program that stays where it is.
+    /// Takes `entry` even if others hold it. This is for a program that stays on its CPU.
     Reservation take(std::size_t entry) const;
 
     bool held_by_ancestor(std::size_t entry) const;

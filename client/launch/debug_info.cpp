@@ -57,7 +57,7 @@ private:
 template <typename Value>
 class AddressRanges {
 public:
-    /// Of several that begin at one address, the first stays.
+    /// Adds a range, unless an earlier one begins at the same address.
     void add(std::uint64_t begin, std::uint64_t end, Value value) { by_begin_.try_emplace(begin, end, value); }
     const Value* find(std::uint64_t address) const {
         auto after = by_begin_.upper_bound(address);
@@ -70,7 +70,8 @@ private:
 
 }  // namespace
 
-/// The ranges are indexed here, as libdw searches symbols one by one, and finds no unit that Clang has compiled.
+/// A file's functions and compilation units, indexed by address. libdw's own look-up searches symbols one by one, and
+/// finds no unit that Clang has compiled.
 struct DebugInfo::State {
     explicit State(const Libdw& library) : dw(library) {}
 
@@ -85,7 +86,7 @@ struct DebugInfo::State {
         const WithoutDebuginfod offline;
         Dwfl_Module* module = dw.dwfl_report_elf(session.get(), path.c_str(), path.c_str(), -1, 0, true);
         if (dw.dwfl_report_end(session.get(), nullptr, nullptr) != 0 || module == nullptr) return;
-        // Global symbols come last, and are better names than their local aliases.
+        // Reads the symbols backwards: global ones come last, and are better names than their local aliases.
         for (int index = dw.dwfl_module_getsymtab(module); --index > 0;) {
             GElf_Sym symbol{};
             GElf_Addr address = 0;
@@ -100,7 +101,7 @@ struct DebugInfo::State {
         }
     }
 
-    /// Of several lines at an address, the first is a function's own, and the later ones are of its body.
+    /// Returns the source line of an address. Of several it takes the first: a function's own, before its body's.
     Dwarf_Line* line_at(Dwarf_Die* unit, Dwarf_Addr address) const {
         Dwarf_Lines* lines = nullptr;
         std::size_t count = 0;

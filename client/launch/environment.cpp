@@ -59,7 +59,7 @@ ProgramEnvironment::ProgramEnvironment(const LaunchOptions& options, const std::
 }
 
 void ProgramEnvironment::put_first(const std::string& name, const std::string& path) {
-    // An empty entry would stand for the working directory.
+    // Adds no colon to an empty list, because an empty entry would stand for the working directory.
     std::string& list = variables_[name];
     list = list.empty() ? path : path + ":" + list;
 }
@@ -69,14 +69,15 @@ void ProgramEnvironment::preload(const std::string& library_folder, const std::s
     const std::string path = library_folder + "/" + name;
     if (::access(path.c_str(), R_OK) != 0) throw_errno("cannot run the program without " + path);
     put_first("LD_PRELOAD", path.find(' ') == std::string::npos ? path : name);
-    // AddressSanitizer would refuse to run behind it, though it replaces none of the allocator's functions.
+    // Lets AddressSanitizer run behind a preloaded library. That is safe, as ours replaces no allocator function.
     put_first("ASAN_OPTIONS", "verify_asan_link_order=0");
 }
 
 void ProgramEnvironment::add_site_library(const LaunchOptions& options, const std::string& library_folder) {
     const std::string name = "libpmugate-auto.so";
     preload(library_folder, name);
-    // Older versions of Kokkos know only the first. Kokkos refuses to start if the two, or its flag, disagree.
+    // The variables that name Kokkos's tool; older versions know only the first. Kokkos refuses to start if they
+    // disagree with each other or with --kokkos-tools-libs.
     const std::array kokkos_variables{"KOKKOS_PROFILE_LIBRARY", "KOKKOS_TOOLS_LIBS"};
     const auto names_other_tool = [&](const char* variable) {
         const auto found = variables_.find(variable);
@@ -104,8 +105,8 @@ void ProgramEnvironment::pin(const LaunchOptions& options, const std::string& li
 
     preload(library_folder, "libpmugate-pin.so");
 
-    // A mask counts threads as they are created, so with one the library places OpenMP's too. Otherwise the runtime
-    // does, as only it knows which of its threads has which number.
+    // With a skip mask, the pin library places OpenMP's threads too, as the mask counts threads as they are created.
+    // Otherwise the OpenMP runtime places them, as only it knows which of its threads has which number.
     if (skipped != 0) return;
     set("OMP_PLACES", fmt::format("{{{}}}", comma_list(cpus, "},{")));
     set("OMP_PROC_BIND", "close");

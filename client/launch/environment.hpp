@@ -18,7 +18,7 @@ public:
                        std::span<const int> allowed);
 
     void set(const std::string& name, std::string value) { variables_[name] = std::move(value); }
-    /// Whether the user has a Kokkos tool, beside which there is no room for that of `--auto`.
+    /// Whether the user has given Kokkos a tool. Kokkos takes only one, so `--auto` cannot add its own.
     bool has_other_kokkos_tool() const { return has_other_kokkos_tool_; }
     /// Returns the variables as "NAME=value".
     std::vector<std::string> entries() const;

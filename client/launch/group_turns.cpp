@@ -5,7 +5,7 @@
 namespace pmugate::launch {
 namespace {
 
-/// The launcher's region. No program is likely to begin a tag with a control character.
+/// The tag of the launcher's own region. No program is likely to begin a tag with a control character.
 constexpr std::string_view own_tag = "\x01whole run";
 
 }  // namespace
@@ -19,7 +19,7 @@ std::vector<std::string> GroupTurns::run(Supervisor& supervisor, std::chrono::na
     std::vector<std::string> problems;
     const auto attempt = [&](auto action) {
         try {
-            // The program gives the same notes on each group.
+            // Silences warnings, because the program prints the same ones for each group.
             const ScopedSilence silence;
             action();
         } catch (const Error& error) {
@@ -32,7 +32,8 @@ std::vector<std::string> GroupTurns::run(Supervisor& supervisor, std::chrono::na
     for (int slow = 0; supervisor.wait(Supervisor::Clock::now() + (turn - now() % turn));) {
         const auto began = now();
         attempt([&] { markers_.switch_to(static_cast<int>(began / turn % measurement_->group_count())); });
-        // Nothing counts during a switch, which takes longer the more CPUs there are.
+        // Doubles the turn after two slow switches in a row. Nothing counts during a switch, which takes longer the
+        // more CPUs there are.
         slow = now() - began > turn / 4 ? slow + 1 : 0;
         if (slow < 2 || turn >= longest_turn) continue;
         turn *= 2;

@@ -69,7 +69,7 @@ std::optional<Rank> rank_from_environment() {
                            first_set({"PMI_SIZE"}) == first_set({"SLURM_STEP_NUM_TASKS"});
     const std::string application = first_set({"PALS_APID"});
     if (auto rank = rank_in("PMI_RANK", "PMI_SIZE", from_srun && !step.empty() ? step : application)) return rank;
-    // The batch and interactive steps have numbers beyond any int, or none.
+    // Slurm's batch and interactive steps are not ranks. Their step numbers are beyond any int, or absent.
     if (parse_number<int>(step).value_or(-1) >= 0 && first_set({"SLURM_PTY_PORT"}).empty())
         return rank_in("SLURM_PROCID", "SLURM_STEP_NUM_TASKS", step);
     if (auto rank = rank_in("PALS_RANKID", "PMI_SIZE", application)) return rank;

@@ -83,8 +83,8 @@ std::shared_ptr<backends::Backend> perf_if_it_counts_all(const LaunchOptions& op
     return nullptr;
 }
 
-/// Returns the back end. Tools pass perf's flags to likwid-perfctr whatever its mode, so there they choose perf_event
-/// only if no mode is given and no count is lost by it.
+/// Returns the back end. Tools pass --perfpid and the like to likwid-perfctr whatever its mode, so there these flags
+/// choose perf_event only if no mode is given and perf_event can count every event.
 std::shared_ptr<backends::Backend> backend_for(const LaunchOptions& options) {
     if (!options.mode && has_perf_flags(options))
         if (auto perf = perf_if_it_counts_all(options)) return perf;
@@ -190,7 +190,7 @@ private:
     std::unique_ptr<measure::Measurement> prepare() {
         const auto silence = silence_if_marked();
         auto measurement = std::make_unique<measure::Measurement>(backend_, cpus_);
-        // Adding may fit a group to the board's memory channels.
+        // Takes each group back from the measurement, which may have fitted it to the board's memory channels.
         for (groups::Group& group : groups_) group = measurement->group(measurement->add(group, options_.lease));
         for (int id = measurement->group_count(); id-- > 0;) {
             measurement->set_up(id);
@@ -224,7 +224,7 @@ private:
     }
 
     results::Run run_once(measure::Measurement& measurement, Supervisor& supervisor, bool is_first) {
-        // At each turn, perf_event attaches anew to the descendants that it finds.
+        // Keeps orphans as descendants, because at each group's turn perf mode attaches anew to those that it finds.
         if (backend_->mode() == backends::Mode::perf && groups_.size() > 1 && !options_.markers)
             Supervisor::adopt_orphans();
         std::optional<MarkerChannel> channel;
@@ -282,8 +282,8 @@ private:
         return run;
     }
 
-    /// Reports a repeated run that failed or was interrupted. It did other work than the rest, and would spoil their
-    /// mean.
+    /// Reports the repeats after one has failed or was interrupted. That run is left out unless it is the only one, as
+    /// it did other work than the rest and would spoil their mean.
     int report_early_end(std::vector<results::Run>& runs) {
         const int status = runs.back().exit_status;
         if (runs.size() > 1) runs.pop_back();
@@ -295,14 +295,14 @@ private:
     }
 
     int report(results::Run run) {
-        // Our own tables say this themselves.
+        // Warns of groups that never ran, unless the output has our own tables, which say so themselves.
         const bool in_tables = std::ranges::count(sinks_, formats::Format::table, &Sink::format) != 0;
         for (int id = 0; !in_tables && !run.tables.empty() && id < std::ssize(run.groups); ++id)
             if (!ever_ran(run, id))
                 warn(fmt::format("group {} ({}) never ran; {}", id + 1, run.groups[static_cast<std::size_t>(id)].name,
                                  options_.markers ? "LIKWID_MARKER_SWITCH selects it" : "shorten the turns with -T"));
-        // The default group takes what it can get. A NaN that no problem explains is a share of nothing, on an idle
-        // CPU.
+        // A missing count makes the run incomplete only if -g was given, as the default group takes what it can get. A
+        // NaN that no problem explains is not missing: it is a ratio of 0 to 0, on an idle CPU.
         if (!options_.groups.empty() && !run.problems.empty() && lacks_wanted_counts(run)) incomplete_ = true;
         if (run.other_programs && run.other_programs->dominate()) {
             run.problems.push_back(run.other_programs->problem());
@@ -316,7 +316,7 @@ private:
                 failed_ = true;
             }
         }
-        // When one rank fails, mpirun ends the others, and their work would be lost for the sake of a counter.
+        // Incomplete results do not fail a rank that has others beside it. mpirun would end them, and lose their work.
         const bool has_peers = rank_ && rank_->count != 1;
         return run.exit_status != 0 ? run.exit_status : failed_ || (incomplete_ && !has_peers) ? 1 : 0;
     }

@@ -1,4 +1,4 @@
-// Measures a program or a stretch of time, and writes the results. Both command lines end here.
+// Measures a program or a stretch of time, and writes the results. `pmugate stat` and likwid-perfctr both use it.
 #pragma once
 
 #include <functional>
@@ -29,9 +29,9 @@ std::vector<int> measured_cpus(const LaunchOptions& options, const backends::Bac
 /// the program has started.
 results::Run measure_run(const LaunchOptions& options, const std::string& library_folder, Supervisor& supervisor);
 
-/// Returns when the program has ended, the time is up or a signal has come, with the measurement stopped. Whatever
-/// fails, a program is left to run to its end; the causes are returned, and have been said. A timeline shows
-/// what it has lost as a gap, and asks for it again.
+/// Measures until the program has ended, the time is up or a signal has come, then stops the measurement. Whatever
+/// fails, a program is left to run to its end; the causes are printed as warnings, and returned. A timeline that loses
+/// its counters shows a gap, and asks for them again.
 std::vector<std::string> measure_until_end(measure::Measurement& measurement, Supervisor& supervisor,
                                            const LaunchOptions& options, std::span<Sink> sinks,
                                            Supervisor::Clock::time_point began);

@@ -73,7 +73,7 @@ MarkerChannel::Outcome MarkerChannel::collect(const measure::Measurement& measur
         else
             collected.problems.push_back({std::string(line), markers::RegionProblem::Kind::dropped, true});
     }
-    // The marker file has the regions of only one.
+    // The marker file can stand in for only one program, and only if none has reached the store.
     if (programs_outside > (host_.sessions() == 0 ? 1 : 0))
         collected.problems.push_back(
             {"some programs are left out: they could not reach this process, as from a container with process numbers "

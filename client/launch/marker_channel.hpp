@@ -12,7 +12,7 @@ namespace pmugate::launch {
 
 class MarkerChannel {
 public:
-    /// See `RegionHost`. Its private folder is made in `parent`.
+    /// Makes the run's store (see `RegionHost`), and a private folder in `parent` for the marker file.
     MarkerChannel(measure::Measurement& measurement, const markers::NodeStore* node, const std::string& parent);
     ~MarkerChannel();
     MarkerChannel(const MarkerChannel&) = delete;

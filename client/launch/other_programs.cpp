@@ -31,8 +31,8 @@ std::map<int, std::int64_t> busy_ticks(std::string_view proc_stat) {
     return ticks;
 }
 
-/// What remains of `busy` seconds beside `own`; nothing where that drowns in the error of counting ticks, of `tick`
-/// seconds each, on `active_cpus` CPUs.
+/// Returns other programs' part of `busy` seconds, of which `own` are the program's. Returns nothing where the error of
+/// counting ticks, of `tick` seconds each on `active_cpus` CPUs, could hide a large part.
 std::optional<results::OtherPrograms> other_programs_in(double busy, double own, double tick, std::size_t active_cpus) {
     // The kernel samples who runs at each tick, and rounds each CPU's three sums down.
     const double error =
@@ -86,7 +86,7 @@ bool counts_whole_cpus(const groups::Group& group) {
 OtherProgramsMeter::OtherProgramsMeter(const results::Run& run, bool measures_another, const AttachedProcess* attached)
     : attached_(attached) {
     if (run.command.empty() || measures_another || std::ranges::none_of(run.groups, counts_whole_cpus)) return;
-    // The time of a worker that nobody waits for would otherwise pass for another program's.
+    // Adopts orphans, as the time of a child that nobody waits for would otherwise pass for another program's.
     Supervisor::adopt_orphans();
     own_before_ = own_seconds();
     ticks_before_ = read_ticks(run);

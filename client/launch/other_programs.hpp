@@ -13,8 +13,8 @@ namespace pmugate::launch {
 /// Measures the share of other programs. Create it just before the program starts.
 class OtherProgramsMeter {
 public:
-    /// It measures nothing if `run` has no program, only counts that follow the program's threads, or
-    /// `measures_another` process than the one that is started. An `attached` process stands for the program.
+    /// Begins to measure, unless `run` has no program, all its counts follow the program's threads, or it counts
+    /// another process than the one that is started (`measures_another`). An `attached` process stands for the program.
     OtherProgramsMeter(const results::Run& run, bool measures_another, const AttachedProcess* attached);
 
     /// Returns the share, once the program has ended and `run` has its tables. What the program did on CPUs that were

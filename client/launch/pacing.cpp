@@ -118,7 +118,8 @@ private:
 
     void tick() {
         const bool rotates = measurement_.group_count() > 1, retries = retry_is_due();
-        // It only holds the counters until the measurement, which has the totals, is set up again.
+        // A second measurement that has won back lost counters. It only holds them until `measurement_`, which has the
+        // totals, is set up again.
         std::unique_ptr<measure::Measurement> better;
         if (retries && options_.lease.yielding && !rotates && running())
             attempt([&] { better = measure::better_measurement(measurement_, [this] { return try_yielding(); }); });

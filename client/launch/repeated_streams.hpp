@@ -1,5 +1,5 @@
-// The standard streams of a program that is run several times: each run gets the same input, and only the first is
-// heard.
+// The standard streams of a program that is run several times: each run gets the same input, and only the first run's
+// output is shown.
 #pragma once
 
 #include <sys/types.h>
@@ -27,7 +27,7 @@ private:
     void feed(int program);
 
     Descriptor pipe_, taken_;  ///< the original input if it is a pipe or a socket, and a copy of what was read from it
-    off_t start_ = -1;         ///< of a file
+    off_t start_ = -1;         ///< the offset at which the input began, if it is a file
     Descriptor stop_;          ///< an event that ends the feeder
     std::unique_ptr<HelperThread> feeder_;
 };

@@ -32,7 +32,7 @@ void check_writable(const std::string& path) {
         // The usual way to get here is to forget the file's name, so that the program's is taken for it.
         if (is_program(path)) throw Error(EEXIST, "{} is a program; name another file for the results", path);
     }
-    // Results replace the file by renaming a draft, whose name is longer.
+    // Tries to create a file with a longer name, because the results are written to such a draft and then renamed.
     std::string probe = fmt::format("{}.{}.XXXXXXXXXXXXX", path, results::node_name());
     if (!Descriptor(::mkostemp(probe.data(), O_CLOEXEC))) throw_errno(failure);
     ::unlink(probe.c_str());
@@ -83,7 +83,8 @@ void Sink::begin(const results::Run& run, bool timeline) {
     if (format_ == formats::Format::influx) slurm_.emplace();
     if (!timeline) return;
     heading_ = run;
-    // Only a regular file has anything to lose, and on a stream the heading must come before the program's output.
+    // Opens a stream or a special file now, as its heading must come before the program's output. A regular file waits
+    // until the program has started, because opening the timeline replaces what the file held.
     std::error_code ignored;
     if (stream_ >= 0 || std::filesystem::is_other(path_, ignored)) open_timeline();
 }
@@ -97,7 +98,7 @@ void Sink::open_timeline() {
         if (!file_) throw_errno("cannot write " + path_);
     }
     const int fd = file_ ? file_.get() : stream_;
-    // The process has its own copy of `file`.
+    // The reference to `file` cannot dangle, as the forked cleanup process has its own copy of it.
     const auto guard = [&](const formats::RecordFile& file) {
         if (file.is_own_file()) repair_ = std::make_unique<CleanupProcess>(fd, [&] { file.undo_unfinished_write(); });
     };

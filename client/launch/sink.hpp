@@ -21,20 +21,21 @@ public:
 
     formats::Format format() const { return format_; }
 
-    /// Whether one's output would spoil the other's, however their paths are spelled.
+    /// Whether this sink's output would spoil that of `other`, however their paths are spelled.
     bool collides_with(const Sink& other) const;
 
-    /// Call it just before the program starts. `run` has no tables yet.
+    /// Prints LIKWID's banner and prepares a timeline, where needed. Call it just before the program starts. `run` has
+    /// no tables yet.
     void begin(const results::Run& run, bool timeline);
-    /// Call it once the program has started, before the first interval. Only now does a timeline replace an earlier
-    /// file.
+    /// Opens the timeline. Call it once the program has started, before the first interval. Only now does a timeline
+    /// replace an earlier file.
     void open_timeline();
     void add_interval(int group, double end, const measure::Counts& counts) {
         timeline_->add(group, end, counts, jobs());
     }
     /// Writes the results. If the file cannot be written after all, they go to standard error, and it throws.
     void finish(const results::Run& run);
-    /// The same for text that the caller has formatted, in `style`.
+    /// Writes text that the caller has formatted in `style()`. A failure is handled as in `finish`.
     void write(const std::string& text) const;
     const formats::Style& style() const { return style_; }
 
@@ -50,9 +51,9 @@ private:
     int stream_ = -1;  ///< standard output or error, if the path names one
     Descriptor file_;
     std::optional<results::SlurmWatch> slurm_;
-    std::optional<results::Run> heading_;  ///< of a timeline that is not open yet
+    std::optional<results::Run> heading_;  ///< the run for the heading of a timeline that is not open yet
     std::unique_ptr<formats::TimelineWriter> timeline_;
-    std::unique_ptr<CleanupProcess> repair_;  ///< of the timeline's file, should this process be killed in a write
+    std::unique_ptr<CleanupProcess> repair_;  ///< mends the timeline's file if this process is killed in a write
 };
 
 }  // namespace pmugate::launch

@@ -14,7 +14,7 @@
 namespace pmugate::launch {
 namespace {
 
-/// The file is sparse, and has room for a million records.
+/// Returns the size of the site file. It is sparse, and holds a million records unless RLIMIT_FSIZE is lower.
 std::size_t site_file_size() {
     rlimit limit{};
     ::getrlimit(RLIMIT_FSIZE, &limit);
@@ -54,7 +54,8 @@ SiteChannel::SiteChannel(const measure::Measurement& measurement, measure::Lease
     whole_run_->switch_to(whole_run_->add(measurement.group(0), lease));
 }
 
-/// The program may have overwritten any of it, so each offset is checked and the number of steps is bounded.
+/// Visits a list of records, from the offset `latest` backwards. The program may have overwritten any of the file, so
+/// each offset is checked and the number of steps is bounded.
 template <typename Record, typename Visit>
 void SiteChannel::each_record(std::uint32_t latest, const Visit& visit) const {
     std::size_t steps = size_ / record_alignment;
@@ -124,7 +125,8 @@ void SiteChannel::collect(markers::CollectedRegions& collected, results::Run& ru
     const auto is_at_top_level = [](const results::FoldedSite& site) {
         return std::ranges::any_of(site.parents, [](const auto& parent) { return !parent; });
     };
-    // The daemon's lease has run from start to end, unless the program has switched groups.
+    // Adds a table of the whole run, if that was counted. In daemon mode the lease has run from start to end, unless
+    // the program has switched groups.
     if (whole_run_ || (is_daemon && measurement_.group_count() == 1))
         run.tables.push_back({.counts = (whole_run_ ? *whole_run_ : measurement_).total(0)});
     else if (collected.regions.empty() && run.folded.empty())

@@ -27,7 +27,7 @@ private:
     const SiteFileHeader& header() const { return *reinterpret_cast<const SiteFileHeader*>(memory_.get()); }
 
     const measure::Measurement& measurement_;
-    std::unique_ptr<measure::Measurement> whole_run_;  ///< a second one, for perf_event's software events
+    std::unique_ptr<measure::Measurement> whole_run_;  ///< in perf mode, counts the whole run's software events
     bool has_other_kokkos_tool_;
     std::size_t size_;
     Descriptor file_;

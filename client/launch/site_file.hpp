@@ -14,7 +14,7 @@
 
 namespace pmugate::launch {
 
-/// Holds the file's address in the program's environment.
+/// The environment variable that gives the program the file's address.
 inline constexpr const char* site_file_variable = "PMUGATE_SITES";
 
 enum class SiteKind : std::uint8_t { openmp, openmp_barrier, mpi, kokkos_kernel, kokkos_region, function };
@@ -45,7 +45,7 @@ struct SiteRecord {
     std::array<char, 96> tag;  ///< the same in every process
 };
 
-/// The calls that one thread has made of one site. A team's are those of the thread that started it.
+/// The calls that one thread has made of one site. An OpenMP team's calls go to the thread that started it.
 struct CallsRecord {
     struct Sum {
         std::uint64_t calls;
@@ -56,7 +56,7 @@ struct CallsRecord {
     Sum folded, measured;
 };
 
-/// Changes when a file is replaced or written to.
+/// Returns a number that changes when a file is replaced or written to.
 inline std::uint64_t file_version(const struct stat& status) {
     return static_cast<std::uint64_t>(status.st_mtim.tv_sec * 1'000'000'000 + status.st_mtim.tv_nsec) ^ status.st_ino;
 }

@@ -32,7 +32,7 @@ std::string construct_text(const std::string& label) {
     return place_text({std::string(function), base_name(file), parse_number<int>(parts[parts.size() - 4]).value_or(0)});
 }
 
-/// A kernel that the program gave no label has the mangled name of its functor's type.
+/// Returns a Kokkos kernel's name. If the program gave it no label, its label is the mangled type of its functor.
 std::string kernel_text(const std::string& label) {
     const bool may_be_type = label.find_first_of("NZ123456789") == 0;
     return may_be_type ? demangled(label) : label;
@@ -105,8 +105,8 @@ Parents lasting_parents(Parents parents, const std::set<std::string>& dropped,
     return parents;
 }
 
-/// Returns the tags whose measured calls are the lesser part of their site, and too short to be missed in the exclusive
-/// values of the regions around them.
+/// Returns the tags of the sites that get no region. Most of such a site was folded, and its measured calls are too
+/// short to be missed in the exclusive values of the regions around them.
 std::set<std::string> negligible_tags(const SitesByTag& sites, const std::map<std::string, MeasuredCalls>& measured) {
     const auto is_timed = [](const ListedSite& site) { return site.kind != SiteKind::function; };
     std::set<std::string> mostly_folded, negligible;
@@ -134,7 +134,7 @@ void rename_in_problems(const SitesByTag& sites, std::vector<Problem>& problems)
             is_of_site = at != std::string::npos;
             if (is_of_site) problem.text.replace(at, site->first.size(), site->second.name);
         }
-        // A correct program may well exec, or exit while its other threads wait inside a function.
+        // A site that never stopped is only a note: a correct program may exec, or exit with threads inside a function.
         if (is_of_site && problem.text.ends_with("never stopped")) problem.kind = Problem::Kind::note;
     }
 }
@@ -145,7 +145,7 @@ void name_sites(SitesByTag& sites, markers::CollectedRegions& collected) {
     std::map<std::string, int> uses;
     for (const measure::Region& region : collected.regions)
         if (!sites.contains(region.tag)) uses[region.tag] = 1;
-    // This order is the same in every run, and has each team before its barrier.
+    // Sorts the sites, so that every run names them in one order, and an OpenMP construct before its barrier.
     std::vector<ListedSite*> ordered;
     for (auto& [tag, site] : sites) ordered.push_back(&site);
     std::ranges::sort(ordered, {}, [](const ListedSite* site) {
@@ -162,7 +162,8 @@ void name_sites(SitesByTag& sites, markers::CollectedRegions& collected) {
 }
 
 std::vector<results::FoldedSite> apply_sites(const SitesByTag& sites, markers::CollectedRegions& collected) {
-    // A team's other threads enter its region from no parent, which does not put the construct at the top level.
+    // Removes the top level from the parents of a site that was never called there. It is listed only because an OpenMP
+    // team's other threads enter the region from no parent.
     for (measure::Region& region : collected.regions)
         if (const auto site = sites.find(region.tag);
             site != sites.end() && !site->second.at_top_level && region.parents.size() > 1)
@@ -206,7 +207,7 @@ std::vector<results::FoldedSite> apply_sites(const SitesByTag& sites, markers::C
         entry.calls += site.measured.count;
         entry.seconds += site.measured.seconds;
     }
-    // Formats that have no list of folded sites must not pass such a region for the whole.
+    // Adds a problem for regions that lack their folded calls. Formats with no list of folded sites would hide that.
     if (!partial.empty())
         collected.problems.push_back({fmt::format(
             "region '{}'{} calls that were folded as too short", partial.front(),

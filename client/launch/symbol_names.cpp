@@ -24,7 +24,7 @@ std::string without_signature(std::string_view whole, bool keeps_arguments) {
         const char letter = whole[at];
         if (name.ends_with("operator") && angles == 0 && std::isalnum(static_cast<unsigned char>(letter)) == 0 &&
             letter != '_') {
-            // Its symbol may look like brackets, and a conversion's type follows a space.
+            // Copies an operator's symbol as it is. It may look like brackets, or be the space in "operator int".
             const std::size_t size = std::min(whole.find_first_not_of("<>=-*", at), whole.size()) - at;
             name += whole.substr(at, std::max<std::size_t>(size, 1));
             at += std::max<std::size_t>(size, 1) - 1;
