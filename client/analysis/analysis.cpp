@@ -15,7 +15,7 @@
 namespace pmugate::analysis {
 namespace {
 
-/// A parent with less of its time outside its children gets no verdict. The rest is mostly their markers.
+/// A region gets no verdict if less of its time than this is outside its children. So little is mostly their markers.
 constexpr double least_own_part = 0.05;
 constexpr double notable_share = 0.1;
 
@@ -45,7 +45,8 @@ void set_time_outside(const results::Summary& summary, const Analysis& analysis,
     RegionTimes& whole = regions.at(std::nullopt).times;
     if (regions.at(std::nullopt).sections.empty())
         whole = {.seconds = summary.seconds, .calls = 1, .run_seconds = summary.seconds};
-    // The first sum is too large where a region has several parents, and both are where regions overlap.
+    // Sums the regions' time in two ways, and takes the smaller sum. `top` is too large where a region has several
+    // parents, and both sums are too large where regions overlap.
     double top = 0, own = 0;
     for (const RegionAnalysis& row : analysis.regions) {
         if (!row.region) continue;

@@ -40,7 +40,7 @@ struct RegionAnalysis {
     double calls = 0;
     Verdict verdict;
     std::vector<TopdownNode> topdown;                        ///< each node before its children; empty if none is known
-    std::vector<std::pair<std::string, double>> quantities;  ///< those of the rules that are known, by name
+    std::vector<std::pair<std::string, double>> quantities;  ///< the rules' known quantities, by name
 
     std::string name() const { return region.value_or("whole program"); }
 };

@@ -46,7 +46,7 @@ Evidence::Evidence(const results::Summary& summary, const Rules& rules) : summar
         coverage_ = whole.seconds / whole.run_seconds;
 }
 
-/// Subtracts the regions of a group from its whole run.
+/// Returns a group's figures of the whole run, minus those of its regions.
 Figures Evidence::outside_regions(const results::Summary::Section& whole) const {
     const groups::Group& group = summary_.groups[whole.group];
     const std::size_t first_event = results::first_event_figure(group);
@@ -159,7 +159,7 @@ Values Evidence::counts(std::span<const std::size_t> sections) const {
         for (const Source& source : sources_[section.group]) {
             double value = figures[source.figure];
             if (!std::isfinite(value)) continue;
-            // A rate's formula over one second is the amount.
+            // Turns a rate into an amount, such as bytes/s into bytes, by evaluating it with a time of one second.
             if (source.scales && source.figure < results::first_event_figure(group))
                 value = group.metrics[source.figure - results::first_metric_figure].formula.evaluate(
                     std::span(figures).subspan(results::first_event_figure(group)), 1);

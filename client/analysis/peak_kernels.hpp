@@ -13,7 +13,7 @@ namespace pmugate::analysis {
 struct FlopKernel {
     results::Roof roof;
     double flops;  ///< of one loop
-    /// Runs `loops` loops, which is above 0. Each operation adds 1 to a sum; it returns the total of the sums.
+    /// Runs the loop `loops` times, at least once. Each operation adds 1 to a sum; it returns the total of the sums.
     double (*run)(std::uint64_t loops);
 };
 
@@ -22,7 +22,7 @@ inline constexpr std::size_t transfer_step = 512;
 using TransferArrays = std::array<char*, 4>;
 
 struct TransferKernel {
-    /// It loads from the first `loads` arrays. A store writes what came from the first to the array `target`.
+    /// The kernel loads from the first `loads` arrays. A store writes the first array's data to the array `target`.
     std::size_t loads;
     bool stores;
     std::size_t target;

@@ -11,12 +11,12 @@
 namespace pmugate::analysis {
 namespace {
 
-/// Memory's footprint is this many times the caches, or the least of them if memory or time is short. A cache that does
-/// not evict its oldest line still serves some of the accesses, about one in as many.
+/// The data for measuring memory is 16 times the size of the caches, or down to 4 times if memory or time is short. A
+/// cache that does not evict its oldest line still serves some of the accesses, about one in 16 or in 4.
 constexpr std::size_t wanted_multiple = 16, least_multiple = 4;
 /// The least that all threads go through in memory, for a node that does not tell its caches.
 constexpr std::size_t least_memory = std::size_t{512} << 20;
-/// What one thread can fill in about a second.
+/// The bytes that one thread can fill in about a second.
 constexpr std::size_t quick_to_fill = std::size_t{2} << 30;
 
 /// Parses the number at the start of a text such as "48K".

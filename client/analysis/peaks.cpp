@@ -56,10 +56,10 @@ public:
         std::size_t size = std::ranges::max(footprints) + 2 * huge_page_size;
         mapping_ = map_memory(size, fmt::format("{} MiB for CPU {}", size >> 20, cpu));
         void* start = mapping_.get();
-        // A kernel without huge pages refuses this.
+        // Ignores a failure, since Linux may be built without huge pages.
         ::madvise(start, size, MADV_HUGEPAGE);
         data_ = static_cast<char*>(std::align(huge_page_size, size - huge_page_size, start, size));
-        // Some CPUs skip the writing back of zeros.
+        // Fills the data with bytes other than 0, because some CPUs skip the writing back of zeros.
         std::memset(data_, 0x3f, size);
     }
 
@@ -76,7 +76,7 @@ public:
         // Arrays start at the same place in their pages, so that no load seems to depend on a recent store.
         const std::size_t stride = (length + page_size - 1) / page_size * page_size;
         const std::size_t passes = std::max<std::size_t>(step_bytes[level] / footprint, 1);
-        // Long arrays go on where they stopped, as a nearer cache has what came just before.
+        // Resumes a long array where the last call stopped, as a nearer cache still holds the part before that.
         const std::size_t offset = passes == 1 && next_ < length ? next_ : 0;
         const std::size_t bytes = std::min(length - offset, step_bytes[level]);
         next_ = offset + bytes;

@@ -181,7 +181,7 @@ private:
     }
 
     Rules& rules_;
-    std::vector<std::string> names_;                       ///< that select a heading
+    std::vector<std::string> names_;                       ///< the headings that apply to this CPU
     std::vector<std::pair<std::string, NodeRule>> nodes_;  ///< with their parents' names
     std::map<std::string, std::string> figures_;
 };

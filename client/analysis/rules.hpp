@@ -46,8 +46,8 @@ struct VerdictRule {
 
     std::string id, area, text, advice, source;
     std::vector<Condition> conditions;
-    std::vector<Expression> cost;    ///< none in the areas `first` and `last`
-    std::vector<std::size_t> marks;  ///< quantities
+    std::vector<Expression> cost;    ///< the `cost` line's formula; none in the areas `first` and `last`
+    std::vector<std::size_t> marks;  ///< the quantities of the top-down nodes in its `mark` line
     std::vector<std::string> figures;
     bool unsure = false, hides_tree = false;
 

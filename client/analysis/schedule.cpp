@@ -26,8 +26,8 @@ public:
         const EventEncoding& encoding = column.request.front();
         const std::uint32_t counters = node_.units[encoding.unit].counters;
         auto& [placement, used] = units_.try_emplace(encoding.unit, Placement(counters), 0).first->second;
-        // One general counter is left to the kernel's watchdog, or to the cycles that it displaces. Of only four, all
-        // are taken, and APERF stands in for the cycles.
+        // Leaves one general counter to the kernel's watchdog, or to the cycles event that the watchdog displaces. A
+        // core with only four has none to spare, so there APERF stands in for the cycles.
         const int count = std::popcount(counters);
         if (column.counter.starts_with("PMC") && count > 4 && used + 1 == count) return false;
         if (placement.add(encoding.counters, encoding.paired) < 0) return false;
