@@ -91,7 +91,7 @@ ExportedMetric::Labels labels_of(const Cpu& cpu, Scope scope, const results::Slu
     ExportedMetric::Labels labels = {{"socket", std::to_string(cpu.socket)}};
     if (scope != Scope::socket)
         labels.emplace_back(scope == Scope::core ? "core" : "cpu", std::to_string(cpu.domain(scope)));
-    // Prometheus itself sets the label `job`.
+    // The label is `slurm_job`, because Prometheus itself sets `job`.
     if (job) labels.emplace_back("slurm_job", printable(job->id));
     if (job && !job->user.empty()) labels.emplace_back("user", printable(job->user));
     return labels;

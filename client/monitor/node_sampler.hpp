@@ -10,8 +10,8 @@
 
 namespace pmugate::monitor {
 
-/// Holds a yielding lease. What it has lost, to a job or with the daemon, it asks for again at each sample.
-/// When the policy grants it other classes than before, it starts anew with what it may have.
+/// Samples with a yielding lease. At each sample it asks again for counters that it has lost to a job or with the
+/// daemon. When the policy grants it other classes than before, it starts anew with what it may have.
 class NodeSampler {
 public:
     struct Target {
@@ -24,7 +24,7 @@ public:
 
     explicit NodeSampler(Target target) : target_(std::move(target)) {}
 
-    /// Throws unless it can begin to measure. `sample` tries the same quietly.
+    /// Begins to measure, or throws. `sample` also begins if it must, but does not throw for that.
     void start() { current_ = begin_measuring(); }
 
     /// Returns the counts since the last call as a run with one table, with NaN where a counter was lost meanwhile.

@@ -136,7 +136,7 @@ std::string Screen::format(const formats::Style& style, std::size_t height) cons
     for (std::size_t at = 0; section.parts.size() > 1 && at < section.parts.size(); ++at) {
         out += screen_row(run, summary.parts.title(at), section.parts[at], of_node) + '\n';
     }
-    // The gauges are what SUMMARY is for. Any other group was chosen for its own metrics.
+    // Adds the metrics of any group but SUMMARY, which the gauges cover. The user chose that group for its metrics.
     if (run.groups.front().name != "SUMMARY") out += '\n' + formats::format_metrics(summary, style);
     const auto& values = run.tables.front().counts.values;
     if (!run.problems.empty() && std::ranges::any_of(values, [](double value) { return std::isnan(value); })) {
