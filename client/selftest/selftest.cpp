@@ -15,7 +15,7 @@
 namespace pmugate::selftest {
 namespace {
 
-/// Says which metric or event of a group shows a kernel's work. No group is named, so new ones are tested at once.
+/// Says which metric or event of a group shows a kernel's work. It names no group, so new ones are tested too.
 struct Probe {
     Kernel kernel;
     std::string_view kernel_name, quantity;

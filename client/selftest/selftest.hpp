@@ -16,7 +16,7 @@ enum class Kernel {
     branches,      ///< branches
     loads_stores,  ///< loads per store
     dp,            ///< double-precision FLOPs, on every vector width that the CPU has
-    sp,            ///< the same in single precision
+    sp,            ///< single-precision FLOPs, on every vector width that the CPU has
     avx_dp,        ///< double-precision FLOPs of 256-bit additions alone
     l2,            ///< bytes read that miss the L1 and fit the L2
     l3,            ///< bytes read that miss the L2

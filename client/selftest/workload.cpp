@@ -87,10 +87,10 @@ public:
     bool prepare(Kernel kernel) override {
         if (kernel == Kernel::page_faults) {
             madvise(data_, memory_footprint, MADV_DONTNEED);
-            // A kernel without huge pages refuses this, and needs none of it.
+            // Turns huge pages off, so that each page faults. Linux without huge pages refuses this, which is harmless.
             madvise(data_, memory_footprint, MADV_NOHUGEPAGE);
         } else if (kernel == Kernel::l2 || kernel == Kernel::l3 || kernel == Kernel::memory) {
-            // Pages that were never written would all be the one page of zeros.
+            // Writes the buffer, because pages that were never written would all be the one page of zeros.
             std::memset(data_, 1, lines_ * line_size);
         }
         if (kernel == Kernel::memory) {
