@@ -15,12 +15,12 @@ void HPMmode(int mode) {
     status([&] {
         if (mode < ACCESSMODE_PERF || mode > ACCESSMODE_DAEMON) return;
         library().mode = static_cast<backends::Mode>(mode);
-        // Programs keep the pointer that get_configuration gave them.
+        // Updates the configuration too, because programs keep the pointer that get_configuration gave them.
         lasting<Likwid_Configuration>().daemonMode = static_cast<AccessMode>(mode);
     });
 }
 
-// It only proves that access works, and keeps no connection that could go stale before a monitor's first interval.
+// Only checks that access works. It keeps no connection, which could go stale before a monitor's first interval.
 int HPMinit() {
     return status([] { library().node = shared_backend()->node(); });
 }

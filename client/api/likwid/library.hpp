@@ -1,4 +1,4 @@
-// What LIKWID's C functions share: one connection and one measurement. Everything here is for use under the lock.
+// What LIKWID's C functions share: one connection and one measurement. Everything here is for use under `LibraryLock`.
 #pragma once
 
 #include <limits>
@@ -22,7 +22,7 @@ struct Library {
     std::optional<backends::Mode> mode;  ///< as HPMmode set it
     std::shared_ptr<measure::Measurement> measurement;
     std::vector<int> threads;      ///< the CPUs as perfmon_init listed them, if it repeated one; otherwise empty
-    bool left_by_markers = false;  ///< it stays after Close only to name the results; perfmon_init replaces it
+    bool left_by_markers = false;  ///< after Close, `measurement` only names results; perfmon_init replaces it
     std::weak_ptr<backends::Backend> connection;
     std::optional<Node> node;
 };
@@ -32,11 +32,11 @@ inline Library& library() { return lasting<Library>(); }
 /// The mode that HPMmode has set, or else that of LIKWID_MODE.
 std::optional<backends::Mode> chosen_mode();
 
-/// The connection that is in use, or a new one; it closes with its last user, so a monitor outlives a daemon's restart.
-/// Unless a mode is chosen it is the daemon's or, with `may_fall_back`, whatever works.
+/// Returns the back end in use, or opens one. It closes with its last user, so a monitor outlives a daemon's restart.
+/// If no mode is chosen, it is the daemon back end or, with `may_fall_back`, whichever works.
 std::shared_ptr<backends::Backend> shared_backend(bool may_fall_back = false);
 
-/// The measured node, or else the one for listings. Valid until the next call.
+/// Returns the measured node, or else that of `backends::node_for_listing`. Valid until the next call.
 const Node& current_node();
 
 /// Fills the maps of likwid-maps.h. Returns 0, or a negative errno value.

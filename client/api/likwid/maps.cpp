@@ -32,8 +32,8 @@ struct MapViews {
     std::vector<PciDevice> devices;
 
     const Family* family = nullptr;
-    std::vector<events::NamedCounter> named;  ///< beside `counters`
-    std::vector<events::Event> listed;        ///< beside `events`
+    std::vector<events::NamedCounter> named;  ///< what each entry of `counters` was made from
+    std::vector<events::Event> listed;        ///< what each entry of `events` was made from
 };
 
 // Fills eventOptionTypeName. The names are literals, so they end in a zero.

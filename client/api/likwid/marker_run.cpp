@@ -130,8 +130,8 @@ void print_report(const MarkerRun& marked, markers::CollectedRegions collected) 
     std::fwrite(text.data(), 1, text.size(), stderr);
 }
 
-/// For a program that cannot reach its launcher's store, as in a container with process numbers of its own. See
-/// `outsiders_suffix`.
+/// Appends a line to the launcher's file of `outsiders_suffix`, if this program cannot reach the launcher's store. That
+/// happens in a container with process numbers of its own.
 void tell_launcher(const MarkerRun& run, std::string line) {
     if (launchers_store() == nullptr || run.markers.has_launcher() || run.path.empty()) return;
     std::ranges::replace(line, '\n', ' ');
@@ -146,7 +146,7 @@ void deliver_results(MarkerRun& run, markers::CollectedRegions collected) {
         if (problem.kind != markers::RegionProblem::Kind::note) tell_launcher(run, problem.text);
     }
     if (!run.path.empty()) return write_marker_file(collected, run.path);
-    // A later exit handler may yet stop the open regions and call Close.
+    // A partial report does not count as `reported`: a later exit handler may yet stop the open regions and call Close.
     if (run.markers.created_by_this_process() && !std::exchange(run.reported, run.reported || !collected.is_partial()))
         print_report(run, std::move(collected));
 }

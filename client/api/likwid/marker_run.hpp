@@ -14,7 +14,7 @@ struct MarkerRun {
     MarkerRun(const std::shared_ptr<measure::Measurement>& measurement, int first_group, std::string file);
 
     markers::Markers markers;
-    markers::Coverage coverage = markers::Coverage::own_cpu;  ///< of the regions that name none
+    markers::Coverage coverage = markers::Coverage::own_cpu;  ///< for regions that ask for no wider one
     std::string path;  ///< of the marker file; empty if the program measures itself and prints a report
     bool pins = false, reported = false;
     int initial_thread = 0;
@@ -25,8 +25,9 @@ struct MarkerRun {
 /// The markers between Init and Close, or else null. Start and Stop read it without the lock.
 extern constinit std::atomic<MarkerRun*> live_markers;
 
-/// Init, Close and WriteFile. These need the library's lock. `open_markers` is false if the environment asks for no
-/// markers. If the first region covers all CPUs, perf_event follows the whole process rather than each thread.
+/// Do the work of the markers' Init, Close and WriteFile, and need the library's lock. `open_markers` returns false if
+/// the environment asks for no markers. If the first region covers all CPUs, perf_event follows the whole process
+/// rather than each thread.
 bool open_markers(markers::Coverage first_coverage = markers::Coverage::own_cpu);
 void close_markers();
 void write_marker_file(const markers::CollectedRegions& collected, const std::string& path);
@@ -37,8 +38,8 @@ void open_markers_once(markers::Coverage first_coverage);
 /// Warns, once, of a marker call before Init or after Close.
 void say_why_markers_are_off() noexcept;
 
-/// What Start and Stop do in every language, where the short path does not serve. They give 0 or a negative errno
-/// value.
+/// Start or stop a region for any language's API, when client/markers/short_path.cpp cannot. They return 0 or a
+/// negative errno value.
 int start_the_long_way(markers::RegionName name, markers::Coverage least) noexcept;
 int stop_the_long_way(markers::RegionName name) noexcept;
 

@@ -47,7 +47,7 @@ std::size_t row_of(int thread) {
     return static_cast<std::size_t>(std::ranges::find(cpus, library().threads[index]) - cpus.begin());
 }
 
-/// Whether an earlier thread has the same CPU. That one has the counts that CPUs share, so that their sums are right.
+/// Whether an earlier thread has the same CPU. Only that thread reports shared counts, so that their sums are right.
 bool is_repeat(int thread) {
     const auto& threads = library().threads;
     return !threads.empty() &&
@@ -187,7 +187,7 @@ int perfmon_setupCounters(int group) {
             throw Error(ENOENT, "there is no group {}; pass what perfmon_addEventSet returned", group);
         MarkerRun* run = live_markers;
         if (run == nullptr) return measurement.set_up(group);
-        // Counters run free, so open regions survive as long as the group stays.
+        // Skips the switch if this group is set up already. Counters run free, so open regions then survive.
         if (group != measurement.active() || measurement.state() == State::idle) run->markers.switch_to(group);
         if (measurement.state() == State::running) measurement.stop();
     });

@@ -16,7 +16,7 @@ namespace {
 
 struct ReadRegion {
     measure::Region region;
-    std::vector<std::uint32_t> rows;  ///< those that ran it; the API's threads count only these
+    std::vector<std::uint32_t> rows;  ///< the rows whose CPUs ran the region, by the API's thread index
     bool has_owners = false;
 };
 

@@ -68,8 +68,8 @@ std::pair<std::uint64_t, Conversion> read_sensor(Measure measure, int cpu, const
         if (counted_between(0, total) != missing) return {total, sensor.conversion};
         throw Error(EIO, "cannot read {} on CPU {}: {}", name, cpu, sensor.lease->missing_reasons().at(0).reason);
     } catch (const Error&) {
-        // A failed gauge is leased anew at its next read. Energy waits for power_init, as its total would restart under
-        // those who hold an earlier reading.
+        // A failed temperature sensor is leased anew at its next read, but an energy counter only after power_init. A
+        // new lease restarts the total, which would spoil the readings that callers still hold.
         found->second.failed = true;
         if (measure != Measure::joules) open.erase(found);
         throw;
@@ -161,7 +161,7 @@ void power_finalize() {
     status([] { release_sensors(Measure::joules); });
 }
 
-// The first read leases the sensor.
+// Does nothing, because the first read leases the sensor.
 void thermal_init(int /*cpu*/) {}
 
 int thermal_read(int cpu, std::uint32_t* celsius) {

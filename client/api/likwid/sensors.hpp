@@ -23,8 +23,8 @@ std::uint64_t read_energy(int cpu, int domain);
 /// The domain whose counter is that MSR.
 int energy_domain_at(std::uint64_t address);
 
-/// The counts between two readings of which the caller kept only the lower halves. For that, recent readings are
-/// remembered in full.
+/// Returns the counts between two energy readings, of which the caller kept only the lower 32 bits. For that, recent
+/// readings are remembered in full.
 std::uint64_t energy_between(int domain, std::uint32_t before, std::uint32_t after);
 
 void release_sensors(Measure measure);

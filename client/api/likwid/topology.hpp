@@ -21,13 +21,14 @@ hwloc_topology* hwloc_machine();
 /// How many CPUs of the node are in the first socket, core or cache; or how many cores, with `cores`.
 std::uint32_t size_of_first(const Node& node, int Cpu::*domain, bool cores = false);
 
-/// Within the process's cpuset. Valid until affinity_finalize.
+/// Returns the affinity domains within the process's cpuset. Valid until affinity_finalize.
 std::vector<measure::AffinityDomain>& process_domains();
 
 /// The node's CPUs that this process was given, wherever its threads have been pinned since.
 std::vector<int> process_cpus(const Node& node);
 
-/// What LIKWID_PIN asks of marker Init and ThreadInit.
+/// Pins the calling thread for marker Init and ThreadInit under LIKWID_PIN, unless it is pinned already. A main thread
+/// is only moved to `cpu` if several CPUs are listed and the threads that it creates could inherit its pinning.
 void pin_as_launched(int cpu, std::size_t listed_cpus);
 
 }  // namespace pmugate::api

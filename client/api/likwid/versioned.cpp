@@ -55,7 +55,7 @@ AffinityDomains* describe_affinity() {
 }
 
 int read_into(PowerData* data, pmugate_energy_count PowerData::*end, int cpu, const PowerType& type) {
-    // C can pass any value, which C++ must not read as the enum.
+    // Copies the domain as an int, because C can pass a value that C++ must not read as the enum.
     int domain = 0;
     std::memcpy(&domain, &type, sizeof domain);
     return status([&] {
