@@ -36,7 +36,7 @@ int keep_error(const std::exception& failure) noexcept {
     return code_of(failure);
 }
 
-/// As `status`, but a failure is kept for the caller, which throws it as an exception of its own.
+/// Runs `body` as `status` does, but keeps a failure's text for pmugate_last_error. The caller throws it itself.
 int attempt(const auto& body) { return status(body, keep_error); }
 
 struct NamedFigures {

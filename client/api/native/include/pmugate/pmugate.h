@@ -12,14 +12,14 @@ extern "C" {
 #endif
 #pragma GCC visibility push(default)
 
-/* As the marker API's Start and Stop, but the first call initialises it, silently if nobody is measuring. */
+/* Start and stop a region, as markers do. The first call initialises the markers, silently if nobody is measuring. */
 int pmugate_region_start(const char* tag, size_t length);
-/* The same, for a call of threaded code that has no markers: it counts on all measured CPUs. */
+/* Starts a region that counts on all measured CPUs. It is for a call of threaded code that has no markers. */
 int pmugate_region_start_all_cpus(const char* tag, size_t length);
 int pmugate_region_stop(const char* tag, size_t length);
 
-/* Stands for a tag, and spares the calls below its comparison. Equal tags give the same handle, which serves all
- * threads for as long as the process lives. NULL only for a NULL tag or if memory runs out; the calls then return
+/* A handle stands for a tag, so that the calls below compare no strings. Equal tags give the same handle, which serves
+ * all threads for as long as the process lives. NULL only for a NULL tag or if memory runs out; the calls then return
  * -EINVAL. */
 typedef struct pmugate_region pmugate_region;
 const pmugate_region* pmugate_region_handle(const char* tag, size_t length);
@@ -51,14 +51,14 @@ int pmugate_start(pmugate_measurement* measurement);
 int pmugate_read(pmugate_measurement* measurement);
 int pmugate_stop(pmugate_measurement* measurement);
 
-/* By the name of a metric, with or without its unit, of an event or of a counter, in any case. NaN if missing. */
+/* Gets the value of a metric (with or without its unit), event or counter, named in any case. NaN if missing. */
 int pmugate_value(const pmugate_measurement* measurement, pmugate_period period, const char* name, int cpu,
                   double* value);
 double pmugate_seconds(const pmugate_measurement* measurement, pmugate_period period);
 
 /* The OS number of a measured CPU, or -1 after the last. */
 int pmugate_cpu(const pmugate_measurement* measurement, size_t index);
-/* NULL after the last. Valid until the measurement is next started, read, stopped or closed. */
+/* A list's entry, or NULL after the last. Valid until the measurement is next started, read, stopped or closed. */
 const char* pmugate_entry(const pmugate_measurement* measurement, pmugate_list list, size_t index);
 int pmugate_is_simulated(const pmugate_measurement* measurement);
 /* The totals as tables for people, which the caller frees; NULL on failure. */

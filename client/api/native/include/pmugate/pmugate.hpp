@@ -36,7 +36,7 @@ public:
     /// `tag` must outlive the region, as a literal does.
     explicit Region(std::string_view tag, Cpus cpus = Cpus::own) noexcept : tag_(tag) { start(cpus); }
     explicit Region(const char* tag, Cpus cpus = Cpus::own) noexcept : Region(std::string_view(tag), cpus) {}
-    /// Keeps a tag that was put together on the spot.
+    /// Takes ownership of a temporary string as the tag.
     explicit Region(std::string&& tag, Cpus cpus = Cpus::own) noexcept : kept_(std::move(tag)), tag_(kept_) {
         start(cpus);
     }
@@ -63,7 +63,7 @@ private:
     bool started_ = false;
 };
 
-/// The text names the cause and the fix.
+/// What a failed call throws. Its text names the cause and the fix.
 class Error : public std::runtime_error {
 public:
     Error(int code, const char* text) : std::runtime_error(text), code_(code) {}
@@ -83,12 +83,12 @@ struct Options {
 /// One group on some CPUs. For one thread at a time; calls throw `Error`.
 class Measurement {
 public:
-    /// A view of the measurement's latest state, which must not outlive it.
+    /// A view of the measurement's latest results. It must not outlive the measurement.
     class Results {
     public:
-        /// A metric, with or without its unit, an event or a counter, over all CPUs. NaN if it is missing.
+        /// Returns a metric (named with or without its unit), an event or a counter over all CPUs; NaN if missing.
         double operator[](const std::string& name) const { return at(name, PMUGATE_ALL_CPUS); }
-        /// The same for one CPU, by its OS number.
+        /// Returns a metric, event or counter for one CPU, given by its OS number.
         double at(const std::string& name, int cpu) const {
             double value = 0;
             check(pmugate_value(handle_, period_, name.c_str(), cpu, &value));
