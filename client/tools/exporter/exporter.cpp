@@ -1,4 +1,4 @@
-// pmugate-export, which `pmugate export` becomes. It is a program of its own so that no other command loads a web
+// pmugate-export, which `pmugate export` executes. It is a program of its own so that no other command loads a web
 // server.
 #include <prometheus/metric_family.h>
 #include <prometheus/text_serializer.h>
@@ -59,8 +59,8 @@ private:
     }
 
     void sample() {
-        // Prometheus gives up after 10 s, and would not learn that the daemon hangs. A late sample serves a later
-        // scrape.
+        // Waits only 3 s for a sample. Prometheus gives up after 10 s, and would not learn that the daemon hangs. A
+        // late sample serves a later scrape.
         constexpr std::chrono::seconds timeout(3);
         const bool overdue = sampling_.valid();
         if (!overdue) sampling_ = std::async(std::launch::async, [this] { return sampler_.sample(); });
