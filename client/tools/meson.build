@@ -7,8 +7,8 @@ bin_to_libraries = run_command(
 # Newer Mesons and some distributions turn on that library's assertions, which would need it.
 preload_args = ['-fno-exceptions', '-fno-sanitize=all', '-U_GLIBCXX_ASSERTIONS']
 preloaded = {
-  'pmugate-hold': ['preload/hold.cpp'],
-  'pmugate-pin': ['../launch/cpu_table.cpp', 'preload/pin.cpp', 'preload/placement.cpp'],
+  'pmugate-hold': ['preload/exec_forms.cpp', 'preload/hold.cpp'],
+  'pmugate-pin': ['../launch/cpu_table.cpp', 'preload/exec_forms.cpp', 'preload/pin.cpp', 'preload/placement.cpp'],
 }
 foreach name, sources : preloaded
   shared_library(

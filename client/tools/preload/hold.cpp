@@ -20,8 +20,8 @@
 #include <cstring>
 
 #include "client/markers/hold_state.hpp"
+#include "client/tools/preload/stand_in.hpp"
 
-#define STAND_IN extern "C" [[gnu::visibility("default")]]
 /// Finds the function of that name which this library overrides.
 #define NEXT(name)                                                                             \
     [] {                                                                                       \
@@ -150,18 +150,14 @@ STAND_IN FILE* popen(const char* command, const char* mode) {
     return with_own_affinity([&] { return NEXT(popen)(command, mode); });
 }
 
-// These also serve a child of vfork, which runs no fork handler.
+// These also serve a child of vfork, which runs no fork handler. exec_forms.cpp has the other forms of exec.
 
 STAND_IN int execve(const char* path, char* const* words, char* const* environment) noexcept {
     return with_own_affinity([&] { return NEXT(execve)(path, words, environment); });
 }
 
-STAND_IN int execv(const char* path, char* const* words) noexcept {
-    return with_own_affinity([&] { return NEXT(execv)(path, words); });
-}
-
-STAND_IN int execvp(const char* file, char* const* words) noexcept {
-    return with_own_affinity([&] { return NEXT(execvp)(file, words); });
+STAND_IN int fexecve(int file, char* const* words, char* const* environment) noexcept {
+    return with_own_affinity([&] { return NEXT(fexecve)(file, words, environment); });
 }
 
 STAND_IN int execvpe(const char* file, char* const* words, char* const* environment) noexcept {

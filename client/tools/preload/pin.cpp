@@ -1,19 +1,16 @@
 // Preloaded into a program that was started with -C. It gives each new thread and each forked worker the next CPU of
 // LIKWID_PIN. OpenMP's threads are left to OMP_PLACES, and the helpers of known runtimes take no CPU of the list.
 // It lives in other people's programs, so it uses only the C library.
-#include <alloca.h>
 #include <pthread.h>
 #include <semaphore.h>
 #include <threads.h>
 #include <unistd.h>
 
 #include <cerrno>
-#include <cstdarg>
 #include <cstdlib>
 
 #include "client/tools/preload/placement.hpp"
-
-#define STAND_IN extern "C" [[gnu::visibility("default")]]
+#include "client/tools/preload/stand_in.hpp"
 
 namespace pmugate::tools {
 namespace {
@@ -72,19 +69,6 @@ const ExecFunctions& exec_functions() {
 
 [[gnu::constructor]] void find_exec_functions() { exec_functions(); }
 
-/// `rest` has the words after `first`, a null pointer and, if `has_environment`, the environment.
-int exec_list(Exec* exec, const char* name, const char* first, std::va_list rest, bool has_environment) {
-    std::va_list counted;
-    va_copy(counted, rest);
-    std::size_t count = 0;
-    for (const char* word = first; word != nullptr; word = va_arg(counted, const char*)) ++count;
-    va_end(counted);
-    auto** words = static_cast<char**>(alloca((count + 1) * sizeof(char*)));
-    words[0] = const_cast<char*>(first);
-    for (std::size_t at = 1; at <= count; ++at) words[at] = va_arg(rest, char*);
-    return exec(name, words, has_environment ? va_arg(rest, char* const*) : environ);
-}
-
 }  // namespace
 }  // namespace pmugate::tools
 
@@ -119,7 +103,7 @@ STAND_IN pid_t fork() noexcept {
     return origin_of(__builtin_return_address(0)) == Origin::helper ? next() : fork_placed(next);
 }
 
-// The C library's forms of exec call each other directly, so each needs a stand-in.
+// The other forms of exec lead to these; see exec_forms.cpp.
 
 STAND_IN int execve(const char* path, char* const* words, char* const* environment) noexcept {
     const ExecPlacement placement;
@@ -135,20 +119,3 @@ STAND_IN int fexecve(int file, char* const* words, char* const* environment) noe
     const ExecPlacement placement;
     return exec_functions().fexecve(file, words, environment);
 }
-
-STAND_IN int execv(const char* path, char* const* words) noexcept { return execve(path, words, environ); }
-
-STAND_IN int execvp(const char* file, char* const* words) noexcept { return execvpe(file, words, environ); }
-
-/// Defines a form of exec that takes its words as a list, by one that takes them as a vector.
-#define EXEC_WITH_LIST(name, exec, has_environment)                             \
-    STAND_IN int name(const char* file, const char* first, ...) noexcept {      \
-        std::va_list rest;                                                      \
-        va_start(rest, first);                                                  \
-        const int result = exec_list(exec, file, first, rest, has_environment); \
-        va_end(rest);                                                           \
-        return result;                                                          \
-    }
-EXEC_WITH_LIST(execl, execve, false)
-EXEC_WITH_LIST(execlp, execvpe, false)
-EXEC_WITH_LIST(execle, execve, true)

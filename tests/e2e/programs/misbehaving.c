@@ -213,6 +213,9 @@ static void creating_inside(const char* self) {
     wait(NULL);
     posix_spawn(&child, self, NULL, NULL, (char*[]){(char*)self, "width", NULL}, environ);
     wait(NULL);
+    // NOLINTNEXTLINE(*vfork): it runs no fork handler
+    if (vfork() == 0) execl(self, self, "width", (char*)NULL), _exit(1);
+    wait(NULL);
     print_kernels_mask("inside");
     work(100);
     likwid_markerStopRegion("r");

@@ -7,7 +7,7 @@
 #include <cstdint>
 #include <cstdlib>
 
-#define STAND_IN extern "C" [[gnu::visibility("default")]]
+#include "client/tools/preload/stand_in.hpp"
 
 namespace pmugate::tools {
 
