@@ -43,7 +43,9 @@ void replace_file(const std::string& path, std::string_view content) {
     ::unlink(draft.c_str());
     try {
         const mode_t mode = exists ? old.st_mode & 0777 : 0666;
-        write_and_close(Descriptor(::open(draft.c_str(), flags | O_CREAT | O_EXCL, mode)), content, path);
+        Descriptor file(::open(draft.c_str(), flags | O_CREAT | O_EXCL, mode));
+        if (file && exists) ::fchmod(file.get(), mode);  // the umask is only for new files
+        write_and_close(std::move(file), content, path);
         if (::rename(draft.c_str(), target.c_str()) != 0) throw_errno("cannot write " + path);
     } catch (const Error&) {
         ::unlink(draft.c_str());

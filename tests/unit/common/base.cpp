@@ -1,8 +1,11 @@
+#include <sys/stat.h>
+
 #include <catch2/catch.hpp>
 #include <cerrno>
 
 #include "common/base/error.hpp"
 #include "common/base/token_bucket.hpp"
+#include "tests/unit/staged_files.hpp"
 
 using namespace pmugate;
 using namespace std::chrono_literals;
@@ -39,4 +42,15 @@ TEST_CASE("a token bucket allows a burst, then its rate, and makes a large reque
     CHECK(bucket.take(100, 5, 50, start + 60s));
     CHECK(drain(70s) == 0);
     CHECK(drain(71s) == 5);
+}
+
+TEST_CASE("a file that is replaced keeps its permissions, whatever the umask") {
+    const StagedFiles files;
+    const auto wanted = std::filesystem::perms(GENERATE(0664U, 0600U));
+    files.put("/result", "old");
+    std::filesystem::permissions(files.root + "/result", wanted);
+    const mode_t before = ::umask(022);
+    files.put("/result", "new");
+    ::umask(before);
+    CHECK(std::filesystem::status(files.root + "/result").permissions() == wanted);
 }
