@@ -3,6 +3,7 @@
 #include <array>
 
 #include "client/results/json_text.hpp"
+#include "client/results/result_file.hpp"
 
 namespace pmugate::analysis {
 namespace {
@@ -24,10 +25,10 @@ std::string node_json(const TopdownNode& node) {
     return object.text("unit", node.unit).boolean("bottleneck", node.bottleneck).close();
 }
 
-std::string region_json(const RegionAnalysis& region) {
+std::string row_json(const RegionAnalysis& region) {
     JsonObject object, quantities;
     for (const auto& [name, value] : region.quantities) quantities.number(name, value);
-    object.json("region", region.region ? json_string(*region.region) : "null");
+    object.json("region", results::region_json(region.region));
     object.number("depth", static_cast<double>(region.depth)).text("elsewhere", region.elsewhere);
     object.number("seconds", region.seconds).number("own_seconds", region.own_seconds);
     object.number("share", region.share).number("own_share", region.own_share).number("calls", region.calls);
@@ -46,7 +47,7 @@ std::string analysis_json(const Analysis& analysis) {
     JsonObject object;
     object.number("runs", analysis.runs).boolean("scaled", analysis.scaled);
     object.json("notes", json_array(analysis.notes, json_string));
-    return object.json("regions", json_array(analysis.regions, region_json, ",\n")).close();
+    return object.json("regions", json_array(analysis.regions, row_json, ",\n")).close();
 }
 
 std::string with_analysis(std::string file, const Analysis& analysis) {

@@ -16,23 +16,8 @@ namespace {
 using analysis::RegionAnalysis;
 using Rows = std::vector<const RegionAnalysis*>;
 
-constexpr std::size_t most_listed = 15, most_explained = 4, most_problems = 3, widest_text = 100, widest_name = 48;
+constexpr std::size_t most_listed = 15, most_explained = 4, most_problems = 3, widest_name = 48;
 constexpr double least_listed = 0.01, least_explained = 0.05, least_percent = 5;
-
-/// Breaks printable text into lines. The first line begins with `first`, and the others are indented as far.
-std::string wrapped(std::string_view first, std::string_view text, const Style& style, Ink ink = Ink::plain) {
-    const std::size_t width = std::min(style.width, widest_text);
-    std::string out, line(first);
-    bool is_empty = true;
-    for (const std::string_view word : split(text, ' ')) {
-        if (!is_empty && display_width(line) + 1 + display_width(word) > width) {
-            out += inked(std::exchange(line, std::string(first.size(), ' ')), ink, style) + '\n';
-            is_empty = true;
-        }
-        line.append(std::exchange(is_empty, false) ? "" : " ").append(word);
-    }
-    return out + inked(line, ink, style) + '\n';
-}
 
 /// Cuts the middle out of a long name. The ends matter most: they hold the function, and its file and line.
 std::string shortened(const std::string& name, std::size_t width) {

@@ -11,6 +11,7 @@
 #include "client/formats/tables.hpp"
 #include "client/results/json_text.hpp"
 #include "client/results/region_tree.hpp"
+#include "client/results/result_file.hpp"
 
 namespace pmugate::formats {
 namespace {
@@ -199,7 +200,7 @@ std::string Comparison::json() const {
     };
     const auto section = [&](const SectionChanges& each) {
         return JsonObject()
-            .json("region", each.region ? json_string(*each.region) : "null")
+            .json("region", results::region_json(each.region))
             .text("group", each.group)
             .boolean("exclusive", each.exclusive)
             .json("figures", json_array(each.changes, figure, ",\n"))

@@ -7,9 +7,11 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <utility>
 
 #include "client/base/environment.hpp"
 #include "client/base/escape.hpp"
+#include "common/base/text.hpp"
 
 namespace pmugate::formats {
 namespace {
@@ -32,6 +34,21 @@ std::string inked(std::string_view text, Ink ink, const Style& style) {
     constexpr std::array<std::string_view, 5> codes = {"", "1", "2", "1;36", "33"};
     if (!style.colour || ink == Ink::plain || text.empty()) return std::string(text);
     return fmt::format("\x1b[{}m{}\x1b[0m", codes[static_cast<std::size_t>(ink)], text);
+}
+
+std::string wrapped(std::string_view first, std::string_view text, const Style& style, Ink ink) {
+    constexpr std::size_t widest_text = 100;
+    const std::size_t width = std::min(style.width, widest_text);
+    std::string out, line(first);
+    bool is_empty = true;
+    for (const std::string_view word : split(text, ' ')) {
+        if (!is_empty && display_width(line) + 1 + display_width(word) > width) {
+            out += inked(std::exchange(line, std::string(first.size(), ' ')), ink, style) + '\n';
+            is_empty = true;
+        }
+        line.append(std::exchange(is_empty, false) ? "" : " ").append(word);
+    }
+    return out + inked(line, ink, style) + '\n';
 }
 
 Grid::Cell number_cell(double value, Ink ink) {

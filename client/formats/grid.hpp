@@ -14,6 +14,8 @@ enum class Ink : std::uint8_t { plain, strong, faint, heading, warning };
 
 /// Wraps `text` in the terminal's codes for `ink`, if the style has colour. `text` must hold no control character.
 std::string inked(std::string_view text, Ink ink, const Style& style);
+/// Breaks printable text into lines. The first line begins with `first`, and the others are indented as far.
+std::string wrapped(std::string_view first, std::string_view text, const Style& style, Ink ink = Ink::plain);
 
 /// A table of text. Columns that do not fit the terminal continue in another block, which repeats the labels.
 class Grid {

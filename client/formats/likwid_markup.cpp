@@ -108,10 +108,12 @@ std::string xml_section(const LikwidSection& section) {
 
 std::string format_likwid_json(const results::Run& run, const Style& style) {
     std::vector<results::JsonObject> groups(run.groups.size(), results::JsonObject(",\n"));
+    std::vector<std::set<std::string>> names(run.groups.size());  // a region may be named like the whole run's table
     for (const results::Run::Table& table : run.tables) {
         const LikwidSection section(run, table.group, table.counts, table.region, style);
-        groups[static_cast<std::size_t>(table.group)].json(table.region.value_or(section.group),
-                                                           json_section(section, results::JsonObject(",\n")));
+        const auto group = static_cast<std::size_t>(table.group);
+        groups[group].json(unique_key(names[group], table.region.value_or(section.group)),
+                           json_section(section, results::JsonObject(",\n")));
     }
     results::JsonObject document = json_document(run);
     std::set<std::string> keys{"Info"};

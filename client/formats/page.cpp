@@ -59,20 +59,6 @@ std::string node_json(const analysis::TopdownNode& node) {
     return object.text("unit", node.unit).boolean("bottleneck", node.bottleneck).close();
 }
 
-/// Names some of the sites that have no region. Returns "" if there are none.
-std::string folded_note(const results::Summary& summary) {
-    constexpr std::size_t most_named = 8;
-    std::vector<std::string> names;
-    for (const results::FoldedSite& site : summary.folded) names.push_back(printable(site.name));
-    const std::size_t more = names.size() - std::min(names.size(), most_named);
-    names.resize(names.size() - more);
-    std::string note;
-    for (const std::string& label : distinct_labels(names, label_length)) {
-        note += (note.empty() ? "Folded into their parents, as too short to measure: " : "; ") + label;
-    }
-    return more > 0 ? fmt::format("{}; and {} more", note, more) : note;
-}
-
 /// Writes the tree of regions. It is null for a flat list of regions on which the groups allow no verdict.
 std::string tree_json(const results::Summary& summary, const analysis::Analysis& analysis,
                       const RegionNumbers& numbers) {
@@ -91,12 +77,10 @@ std::string tree_json(const results::Summary& summary, const analysis::Analysis&
         object.json("verdict", judged ? verdict_json(row.verdict) : "null");
         return object.json("topdown", json_array(row.topdown, node_json)).close();
     };
-    std::vector<std::string> notes = analysis.notes;
-    if (!summary.folded.empty()) notes.push_back(folded_note(summary));
     const auto longest = std::ranges::max_element(regions, {}, &analysis::RegionAnalysis::own_seconds);
     return JsonObject()
         .json("rows", json_array(regions, row_json))
-        .json("notes", json_array(notes, json_string))
+        .json("notes", json_array(analysis.notes, json_string))
         .number("first", static_cast<double>(numbers.at(longest->region)))
         .close();
 }

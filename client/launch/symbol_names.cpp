@@ -10,6 +10,12 @@
 namespace pmugate::launch {
 namespace {
 
+bool is_of_identifier(char letter) { return std::isalnum(static_cast<unsigned char>(letter)) != 0 || letter == '_'; }
+
+bool ends_in_keyword(std::string_view name, std::string_view keyword) {
+    return name == keyword || (name.ends_with(keyword) && !is_of_identifier(name[name.size() - keyword.size() - 1]));
+}
+
 /// Leaves out a demangled function's parameters and return type. Its template arguments may become "<...>".
 std::string without_signature(std::string_view whole, bool keeps_arguments) {
     std::size_t end = whole.rfind(')');
@@ -22,8 +28,7 @@ std::string without_signature(std::string_view whole, bool keeps_arguments) {
     bool is_operator = false;
     for (std::size_t at = 0; at < whole.size(); ++at) {
         const char letter = whole[at];
-        if (name.ends_with("operator") && angles == 0 && std::isalnum(static_cast<unsigned char>(letter)) == 0 &&
-            letter != '_') {
+        if (angles == 0 && ends_in_keyword(name, "operator") && !is_of_identifier(letter)) {
             // Copies an operator's symbol as it is. It may look like brackets, or be the space in "operator int".
             const std::size_t size = std::min(whole.find_first_not_of("<>=-*", at), whole.size()) - at;
             name += whole.substr(at, std::max<std::size_t>(size, 1));

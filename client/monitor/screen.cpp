@@ -12,7 +12,6 @@
 #include "client/formats/grid.hpp"
 #include "client/formats/tables.hpp"
 #include "client/results/well_known.hpp"
-#include "common/base/text.hpp"
 
 namespace pmugate::monitor {
 namespace {
@@ -74,15 +73,7 @@ std::string screen_row(const results::Run& run, const std::string& label, const 
 
 /// Wraps a warning at spaces. The screen cuts long lines, and the reason tends to come at the end.
 std::string folded_warning(std::string_view text, const formats::Style& style) {
-    std::string out, line;
-    const std::string safe = printable(text);
-    for (const std::string_view word : split(safe, ' ')) {
-        if (!line.empty() && line.size() + 1 + word.size() > style.width) {
-            out += formats::inked(std::exchange(line, ""), formats::Ink::warning, style) + '\n';
-        }
-        line.append(line.empty() ? "" : " ").append(word);
-    }
-    return out + formats::inked(line, formats::Ink::warning, style) + '\n';
+    return formats::wrapped("", printable(text), style, formats::Ink::warning);
 }
 
 std::string sparkline(const std::deque<std::vector<double>>& history, std::size_t gauge, std::size_t width) {

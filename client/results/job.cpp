@@ -275,11 +275,7 @@ void Job::add(const Run& run, const std::string& path) {
         if (ranks.empty() || ranks.back() != run.rank) ranks.push_back(run.rank);
     }
     merge_folded(job.folded, run.folded);
-    if (run.other_programs) {
-        const OtherPrograms sum = job.other_programs.value_or(OtherPrograms{});
-        job.other_programs = {sum.seconds + run.other_programs->seconds,
-                              sum.busy_seconds + run.other_programs->busy_seconds};
-    }
+    merge_other_programs(job.other_programs, run.other_programs);
     JobNode& node = job.nodes.try_emplace(run.host, JobNode{job.nodes.size()}).first->second;
     node.first_start = std::min(node.first_start, run.started);
     node.last_end = std::max(node.last_end, run.started + run.seconds);

@@ -43,11 +43,7 @@ void append(Run& merged, Run run) {
     if (!run.timeline.empty()) add_once(merged.problems, "timelines are not merged; report each run on its own");
     if (run.command != merged.command)
         add_once(merged.problems, "one of the merged runs is of another command: " + format_command(run.command));
-    if (run.other_programs) {
-        const OtherPrograms sum = merged.other_programs.value_or(OtherPrograms{});
-        merged.other_programs = {sum.seconds + run.other_programs->seconds,
-                                 sum.busy_seconds + run.other_programs->busy_seconds};
-    }
+    merge_other_programs(merged.other_programs, run.other_programs);
     for (FoldedSite& site : run.folded)
         if (std::ranges::count(merged.folded, site.name, &FoldedSite::name) == 0)
             merged.folded.push_back(std::move(site));

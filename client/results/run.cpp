@@ -36,6 +36,11 @@ std::string OtherPrograms::problem() const {
                        100 * share());
 }
 
+void merge_other_programs(std::optional<OtherPrograms>& all, const std::optional<OtherPrograms>& more) {
+    const OtherPrograms sum = all.value_or(OtherPrograms{});
+    if (more) all = {sum.seconds + more->seconds, sum.busy_seconds + more->busy_seconds};
+}
+
 void merge_parents(std::vector<std::optional<std::string>>& all, const std::vector<std::optional<std::string>>& more) {
     if (all == more) return;
     std::set<std::optional<std::string>> known(all.begin(), all.end());

@@ -100,6 +100,7 @@ Run combine_repeats(std::span<const Run> runs);
 
 Run::Table table_of(measure::Region region);
 
+void merge_other_programs(std::optional<OtherPrograms>& all, const std::optional<OtherPrograms>& more);
 /// Adds the parents that `all` does not have yet.
 void merge_parents(std::vector<std::optional<std::string>>& all, const std::vector<std::optional<std::string>>& more);
 

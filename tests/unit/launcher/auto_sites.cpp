@@ -134,6 +134,7 @@ TEST_CASE("a symbol becomes the function's name in the source") {
         {"_ZNK1AcviEv", "A::operator int"},
         {"_ZZNK1A3runEvENKUlvE_clEv", "A::run() const::{lambda()#1}::operator()"},
         {"_ZNSt3mapIiiSt4lessIiESaISt4pairIKiiEEEixERS3_", "std::map<...>::operator[]"},
+        {"_Z14apply_operatorISt3mapIiiSt4lessIiESaISt4pairIKiiEEEEvv", "apply_operator<...>"},
         {"_Znot mangled", "_Znot mangled"},
     }));
     CHECK(launch::function_name(symbol) == name);
