@@ -142,8 +142,14 @@ def test_an_unpinned_thread_is_held_but_passes_on_its_own_affinity(node, program
         pytest.skip("needs two CPUs")
     result, done = measure(node, "-g", "BRANCH", "-m", program, "creating-inside")
     said = [line for line in done.stderr.splitlines() if not line.startswith("pmugate:")]
-    assert said == ["itself: 4", "thread: 4", "child: 4", *["program: 4"] * 2, "inside held: 1", "after held: 0"]
+    assert said == ["itself: 4", "thread: 4", "child: 4", "program: 4", "inside held: 1", "after held: 0"]
     assert sum(work(result)) == 100
+
+
+@pytest.mark.parametrize("form", ["execv", "execvp", "execl", "execlp", "execle", "fexecve"])
+def test_a_program_that_replaces_a_held_thread_gets_its_own_affinity(node, program, form):
+    _, done = measure(node, "-g", "BRANCH", "-m", program, "replaced-inside", form, check=False)
+    assert "program: 4\n" in done.stderr
 
 
 def test_a_region_follows_a_thread_that_the_program_moves(node, program):

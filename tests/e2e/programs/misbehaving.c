@@ -213,13 +213,21 @@ static void creating_inside(const char* self) {
     wait(NULL);
     posix_spawn(&child, self, NULL, NULL, (char*[]){(char*)self, "width", NULL}, environ);
     wait(NULL);
-    // NOLINTNEXTLINE(*vfork): it runs no fork handler
-    if (vfork() == 0) execl(self, self, "width", (char*)NULL), _exit(1);
-    wait(NULL);
     print_kernels_mask("inside");
     work(100);
     likwid_markerStopRegion("r");
     print_kernels_mask("after");
+}
+
+static void replaced_inside(char* self, const char* form) {
+    char* words[] = {self, "width", NULL};
+    likwid_markerStartRegion("r");
+    if (strcmp(form, "execv") == 0) execv(self, words);
+    if (strcmp(form, "execvp") == 0) execvp(self, words);
+    if (strcmp(form, "execl") == 0) execl(self, self, "width", (char*)NULL);
+    if (strcmp(form, "execlp") == 0) execlp(self, self, "width", (char*)NULL);
+    if (strcmp(form, "execle") == 0) execle(self, self, "width", (char*)NULL, environ);
+    if (strcmp(form, "fexecve") == 0) fexecve(open(self, O_RDONLY), words, environ);
 }
 
 static void moving_inside(void) {
@@ -254,6 +262,7 @@ int main(int count, char** words) {
     for (size_t n = 0; n < sizeof programs / sizeof *programs; n++)
         if (strcmp(words[1], programs[n].name) == 0) programs[n].run();
     if (strcmp(words[1], "creating-inside") == 0) creating_inside(words[0]);
+    if (strcmp(words[1], "replaced-inside") == 0) replaced_inside(words[0], words[2]);
     if (strcmp(words[1], "reusing-descriptors") == 0) reusing_descriptors(words[2]);
     likwid_markerClose();
     return 0;

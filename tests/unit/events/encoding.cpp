@@ -13,7 +13,7 @@ TEST_CASE("events and options give the register values of the vendors' manuals")
         {"clx", "L1D_REPLACEMENT:PMC0", 0x410151},
         {"clx", "l1d.replacement:pmc3", 0x410151},
         {"clx", "L1D_REPLACEMENT:PMC0:ANYTHREAD", 0x610151},
-        {"clx", " L1D_REPLACEMENT :\tPMC0 : edgedetect ,\r\n", 0x450151},
+        {"clx", " L1D_REPLACEMENT :\tPMC0 : edgedetect ,\r\n", 0x1450151},
         {"clx", "L1D_REPLACEMENT:PMC0:THRESHOLD=10:Invert:KERNEL", 0x10C30151},
         {"clx", "L1D_REPLACEMENT:THRESHOLD=0x2", 0x2410151},
         {"clx", "L1D_REPLACEMENT:IN_TRANS", 0x100410151},
