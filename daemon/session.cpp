@@ -1,10 +1,10 @@
 #include "daemon/session.hpp"
 
 #include <sys/socket.h>
-#include <sys/syscall.h>
 
 #include <algorithm>
 
+#include "common/base/system_call.hpp"
 #include "common/model/refusals.hpp"
 #include "common/model/request_check.hpp"
 #include "config.hpp"
@@ -17,9 +17,8 @@ namespace pmugate::daemon {
 /// About how many register accesses it takes to start and stop one counter.
 constexpr std::size_t accesses_per_counter = 8;
 
-// Both socket calls of a marker's read bypass the C library's wrappers, whose support for cancellation is unused.
-bool send_reply(int socket, wire::Words reply) noexcept {
-    return ::syscall(SYS_sendto, socket, reply.data(), reply.size_bytes(), MSG_DONTWAIT | MSG_NOSIGNAL, 0L, 0L) >= 0;
+long send_reply(int socket, wire::Words reply) noexcept {
+    return system_call(SYS_sendto, socket, reply.data(), reply.size_bytes(), MSG_DONTWAIT | MSG_NOSIGNAL);
 }
 
 Session::Session(LeaseTable& leases, RegisterAccess& registers, wire::Words node, UserQuota& quota, Peer peer)
@@ -38,13 +37,15 @@ void Session::serve(int socket) noexcept {
         // With no room for control messages, the kernel discards any descriptor that a client attaches.
         msghdr message{.msg_iov = &space, .msg_iovlen = 1};
         for (;;) {
-            const auto size = TEMP_FAILURE_RETRY(::syscall(SYS_recvmsg, socket, &message, 0));
+            const long size = system_call(SYS_recvmsg, socket, &message, 0);
+            if (size == -EINTR) continue;
             if (size <= 0) return;
             if ((message.msg_flags & (MSG_TRUNC | MSG_CTRUNC)) != 0 || size % 8 != 0)
                 return drop("its packet is too long, is not whole words, or carries descriptors");
             const wire::Words reply = answer({buffer.get(), static_cast<std::size_t>(size) / 8});
             if (sends_page_ && std::exchange(sends_page_, false) && watch_files.send_page(socket, reply)) continue;
-            if (!send_reply(socket, reply)) return errno == EAGAIN ? drop("it does not read its replies") : void();
+            const long sent = send_reply(socket, reply);
+            if (sent < 0) return sent == -EAGAIN ? drop("it does not read its replies") : void();
         }
     } catch (const kj::Exception&) {
         drop("its request is malformed");

@@ -92,7 +92,7 @@ private:
     bool sends_page_ = false;  ///< whether `reply_` goes out with the descriptor of the `WatchPage`
 };
 
-/// Sends without waiting. Returns false if the client has gone, or lets its replies pile up.
-bool send_reply(int socket, wire::Words reply) noexcept;
+/// Sends without waiting. Returns a negative errno value if the client has gone, or lets its replies pile up.
+long send_reply(int socket, wire::Words reply) noexcept;
 
 }  // namespace pmugate::daemon

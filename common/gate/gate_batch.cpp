@@ -41,6 +41,7 @@ void GateBatch::find_runs() {
     for (Step& step : steps_) {
         const RunningCounter* counter = step.counter;
         step.plain = counter != nullptr && counter->is_plain();
+        step.file = dynamic_cast<hardware::FileDevice*>(step.device);
         if (counter == nullptr || step.plain || counter->unit.reading != Reading::wrapping) {
             first = nullptr;
         } else if (first != nullptr && &first->counter->instance == &counter->instance && first->run < longest_run &&
@@ -118,8 +119,9 @@ CounterWatch GateBatch::watch() {
 [[gnu::always_inline]] inline void GateBatch::read_counters(std::uint64_t now, bool backwards) noexcept {
     read_at_ = now;
     std::uint64_t* total = totals_.data();
-    const auto read_plain = [&](const Step& step) {
-        return step.from_zero(step.counter->read_plain(*step.device, read_at_));
+    const auto read_plain = [&](const Step& step) __attribute__((always_inline)) {
+        return step.from_zero(step.file != nullptr ? step.counter->read_plain(*step.file, read_at_)
+                                                   : step.counter->read_plain(*step.device, read_at_));
     };
     for (const Step& step : steps_) {
         if (!step.plain) [[unlikely]]

@@ -15,6 +15,7 @@
 
 #include "common/gate/counter_checker.hpp"
 #include "common/gate/lease_record.hpp"
+#include "common/hardware/linux/devices.hpp"
 #include "common/model/engine.hpp"
 
 namespace pmugate::gate {
@@ -46,6 +47,8 @@ private:
         std::uint32_t run = 0, run_address = 0;
         bool in_run = false;  ///< an earlier step's run reads it
         bool plain = false;   ///< see `RunningCounter::is_plain`
+        /// `device`, if it is a file. Reading that inline saves a mispredicted return after each system call.
+        hardware::FileDevice* file = nullptr;
 
         /// `from_zero` turns the counter's total into the slot's by subtracting `zero`, and `absolute` turns it back.
         /// The epoch and the count are converted separately.

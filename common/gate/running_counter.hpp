@@ -66,7 +66,8 @@ public:
     bool is_plain() const { return wraps_ && carry_mask_ == 0; }
     /// As `read`, for a counter that `is_plain`. Markers run this, so it tests for the usual case first: the counter
     /// has no fault, its epoch is unchanged, and the step is plausible however little time has passed.
-    std::uint64_t read_plain(hardware::Device& device, const std::uint64_t& now) noexcept {
+    [[gnu::always_inline]] std::uint64_t read_plain(std::derived_from<hardware::Device> auto& device,
+                                                    const std::uint64_t& now) noexcept {
         const std::uint64_t earlier = base_.load();
         std::uint64_t raw;
         if (device.read(address(), count_.size, raw) != 0) [[unlikely]]

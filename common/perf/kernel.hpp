@@ -6,12 +6,14 @@
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
 
+#include <cerrno>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <span>
 
 #include "common/base/files.hpp"
+#include "common/base/system_call.hpp"
 #include "common/model/request.hpp"
 
 namespace pmugate::perf {
@@ -57,8 +59,11 @@ public:
     }
     /// Returns the number of bytes, or -1.
     virtual ssize_t read(int event, std::span<std::uint64_t> words) noexcept {
-        // libc's wrapper would cost a threaded program two atomic operations.
-        return ::syscall(SYS_read, event, words.data(), words.size_bytes());
+        const long size = system_call(SYS_read, event, words.data(), words.size_bytes());
+        if (size >= 0) [[likely]]
+            return size;
+        errno = static_cast<int>(-size);
+        return -1;
     }
     /// Maps the page of metadata and `ring_pages` more, or returns null if the kernel refuses. A ring that is not
     /// `drained` is overwritten when it is full.

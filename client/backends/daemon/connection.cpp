@@ -3,7 +3,6 @@
 #include <capnp/any.h>
 #include <pthread.h>
 #include <sys/socket.h>
-#include <sys/syscall.h>
 #include <sys/un.h>
 
 #include <algorithm>
@@ -18,6 +17,7 @@
 #include "client/backends/refusal_text.hpp"
 #include "client/base/signals.hpp"
 #include "common/base/error.hpp"
+#include "common/base/system_call.hpp"
 
 namespace pmugate::backends {
 
@@ -81,20 +81,6 @@ template <typename Call>
     return outcome;
 }
 
-/// sendto or recvfrom, without the C library. Its wrappers would act on a cancellation, and their instructions would
-/// end up in the user's counts.
-[[gnu::always_inline]] inline long socket_call(long number, int socket, const void* data, std::size_t size, long flags,
-                                               const void* address, long address_size) noexcept {
-    register long fourth asm("r10") = flags;
-    register const void* fifth asm("r8") = address;
-    register long sixth asm("r9") = address_size;
-    asm volatile("syscall"
-                 : "+a"(number)
-                 : "D"(socket), "S"(data), "d"(size), "r"(fourth), "r"(fifth), "r"(sixth)
-                 : "rcx", "r11", "memory");
-    return number;
-}
-
 /// A dummy address, which each request is sent to with MSG_FASTOPEN. A connected AF_UNIX SOCK_SEQPACKET socket ignores
 /// both. Files and other sockets refuse one, so no request reaches what the program has put in the descriptor's place.
 constexpr sa_family_t no_address = AF_UNIX;
@@ -142,7 +128,7 @@ wire::Reply::Reader Connection::open() {
 
 [[gnu::always_inline]] inline long Connection::send(wire::Words request) noexcept {
     return despite_signals([&] {
-        return socket_call(SYS_sendto, socket_.get(), request.data(), request.size_bytes(), MSG_NOSIGNAL | MSG_FASTOPEN,
+        return system_call(SYS_sendto, socket_.get(), request.data(), request.size_bytes(), MSG_NOSIGNAL | MSG_FASTOPEN,
                            &no_address, sizeof no_address);
     });
 }
@@ -171,7 +157,7 @@ ssize_t Connection::transfer(wire::Words request, std::span<std::uint64_t> reply
     long outcome = send(request);
     if (outcome >= 0) [[likely]]
         outcome = despite_signals(
-            [&] { return socket_call(SYS_recvfrom, socket, reply.data(), reply.size_bytes(), MSG_TRUNC, nullptr, 0); });
+            [&] { return system_call(SYS_recvfrom, socket, reply.data(), reply.size_bytes(), MSG_TRUNC); });
     if (outcome >= 0) [[likely]]
         return received_ = outcome;
     return received_ = receive_refusal(reply, outcome);
@@ -180,8 +166,8 @@ ssize_t Connection::transfer(wire::Words request, std::span<std::uint64_t> reply
 /// Fetches a waiting reply after a failed transfer, as a daemon that turns a client away says why before it hangs up.
 [[gnu::noinline]] ssize_t Connection::receive_refusal(std::span<std::uint64_t> reply, ssize_t failure) noexcept {
     if (failure == -EAGAIN || !socket_.is_intact()) return failure;
-    const long size = socket_call(SYS_recvfrom, socket_.get(), reply.data(), reply.size_bytes(),
-                                  MSG_DONTWAIT | MSG_TRUNC, nullptr, 0);
+    const long size =
+        system_call(SYS_recvfrom, socket_.get(), reply.data(), reply.size_bytes(), MSG_DONTWAIT | MSG_TRUNC);
     return size > 0 ? size : failure;
 }
 

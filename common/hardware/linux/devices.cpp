@@ -7,20 +7,8 @@
 #include "common/base/error.hpp"
 
 namespace pmugate::hardware {
-namespace {
 
 constexpr std::size_t page_size = 4096;
-
-int transfer_result(ssize_t done, std::size_t size) noexcept {
-    return done == static_cast<ssize_t>(size) ? 0 : done < 0 ? errno : ENODATA;
-}
-
-}  // namespace
-
-int FileDevice::read(std::uint32_t address, std::size_t size, std::uint64_t& value) noexcept {
-    value = 0;
-    return transfer_result(::pread(file_.get(), &value, size, address), size);
-}
 
 int FileDevice::read_adjacent(std::uint32_t address, std::span<std::uint64_t> values) noexcept {
     return transfer_result(::pread(file_.get(), values.data(), values.size_bytes(), address), values.size_bytes());

@@ -1,6 +1,7 @@
 // Registers behind a file or a mapping.
 #pragma once
 
+#include <cerrno>
 #include <cstddef>
 #include <cstdint>
 
@@ -13,12 +14,19 @@ namespace pmugate::hardware {
 class FileDevice final : public Device {
 public:
     explicit FileDevice(Descriptor file) : file_(std::move(file)) {}
-    int read(std::uint32_t address, std::size_t size, std::uint64_t& value) noexcept override;
+    int read(std::uint32_t address, std::size_t size, std::uint64_t& value) noexcept override {
+        value = 0;
+        return transfer_result(::pread(file_.get(), &value, size, address), size);
+    }
     int write(std::uint32_t address, std::size_t size, std::uint64_t value) noexcept override;
     int read_adjacent(std::uint32_t address, std::span<std::uint64_t> values) noexcept override;
     std::optional<int> descriptor() const override { return file_.get(); }
 
 private:
+    static int transfer_result(ssize_t done, std::size_t size) noexcept {
+        return done == static_cast<ssize_t>(size) ? 0 : done < 0 ? errno : ENODATA;
+    }
+
     Descriptor file_;
 };
 
