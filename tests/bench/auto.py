@@ -59,7 +59,10 @@ with rig.simulator(cores=max(os.sched_getaffinity(0)) + 1) as node:
     daemon = speed | {"PMUGATE_SOCKET": node.socket}
     rows("FLOPS_DP from a simulated node's daemon", ["-g", "FLOPS_DP"], daemon)
     instrumented = program("gcc", "-finstrument-functions")
-    slowdown("instrumented functions of 200 ns", ["-g", "FLOPS_DP"], daemon, instrumented, "functions", 10**7, 200)
+    # Successive calls overlap in the pipeline, so each needs a longer chain to take 200 ns.
+    took = rig.best(lambda: rig.figure(harness.run(instrumented, "functions", 10**6, 200, env=speed).stderr, "s")) * 1e3
+    slowdown("instrumented functions of 200 ns", ["-g", "FLOPS_DP"], daemon, instrumented, "functions", 10**7,
+             round(200 + (200 - took)))
     slowdown("an empty instrumented function", ["-g", "FLOPS_DP"], daemon, instrumented, "functions", 2 * 10**8, 0,
              goal=None)
 if harness.run("perf", "stat", "-e", "page-faults", "true", check=False).returncode == 0:

@@ -26,7 +26,7 @@ def direct_rows():
     # Intel's fixed counters come with any set.
     for cpu, events, registers in (("skylakex", GENERAL, 7), ("zen3", GENERAL, 4)):
         ours, bare = rig.best(lambda: on_devices("markers", 20000, cpu=cpu, env=markers(0, events)),
-                              lambda: on_devices("registers", 20000, registers, cpu=cpu))
+                              lambda: on_devices("registers", 20000, registers, cpu=cpu), tries=rig.QUICK_TRIES)
         rig.within(f"a direct pair of {registers} counters, on the mock node", ours, bare, "us", 1.3, "bare reads")
 
 
@@ -36,7 +36,7 @@ def perf_rows():
         return
     for name, who in (("", []), (", unprivileged", harness.UNPRIVILEGED))[:2 if harness.UNPRIVILEGED else 1]:
         ours, bare = rig.best(lambda: here(*who, FLOORS, "markers", 100000, env=markers(-1, "SOFTWARE")),
-                              lambda: here(*who, FLOORS, "read", 100000))
+                              lambda: here(*who, FLOORS, "read", 100000), tries=rig.QUICK_TRIES)
         rig.within(f"a perf pair of SOFTWARE{name}", ours, bare, "us", 1.2, "bare reads")
 
 

@@ -17,6 +17,8 @@ sys.path.insert(0, str(HERE.parent / "e2e"))
 import harness  # noqa: E402
 
 TRIES = int(os.environ.get("PMUGATE_BENCH_TRIES", 3))
+# For tries that are so short that one disturbance can span three.
+QUICK_TRIES = 3 * TRIES
 # The simulator answers far faster than hardware, so a loop of reads would pass the default limit.
 UNLIMITED = f'[users]\n{os.geteuid()} = "all"\n[limits]\nremote_accesses_per_second = 4000000000\n'
 shortfalls = []
@@ -73,9 +75,9 @@ def seconds(action):
     return time.perf_counter() - start
 
 
-def best(*trials):
+def best(*trials, tries=TRIES):
     """The least result of each function, with the tries interleaved so that all meet the same conditions."""
-    results = [min(column) for column in zip(*([trial() for trial in trials] for _ in range(TRIES)))]
+    results = [min(column) for column in zip(*([trial() for trial in trials] for _ in range(tries)))]
     return results if len(results) > 1 else results[0]
 
 

@@ -18,10 +18,6 @@ void* map_register_file(const Descriptor& file, std::size_t bytes) {
     return mapping;
 }
 
-std::size_t Registers::PlaceHash::operator()(const Place& place) const {
-    return reinterpret_cast<std::size_t>(place.device) + (static_cast<std::size_t>(place.domain) << 32) + place.address;
-}
-
 Registers::Registers(const hardware::Discovery& found, const Descriptor& file, Shared& shared)
     : family_(*found.node.family), shared_(shared) {
     for (const hardware::BoxInstance& instance : found.instances) wire(found.node, instance);
@@ -36,9 +32,15 @@ Registers::~Registers() { ::munmap(mapping_, mapped_bytes_); }
 
 Register& Registers::declare(const hardware::Device* device, Scope scope, int domain, std::uint32_t address,
                              std::string_view role) {
-    if (!device) msr_scopes_[address] = scope;
-    const auto [place, added] = places_.try_emplace({device, device ? 0 : domain, address}, registers_.size());
-    if (added) {
+    const auto index_of_msr = [&]() -> std::size_t& {
+        Msr& msr = msrs_[address];
+        msr.scope = scope;
+        msr.by_domain.resize(std::max(msr.by_domain.size(), static_cast<std::size_t>(domain) + 1), none);
+        return msr.by_domain[static_cast<std::size_t>(domain)];
+    };
+    std::size_t& index = device ? by_device_[device].try_emplace(address, none).first->second : index_of_msr();
+    if (index == none) {
+        index = registers_.size();
         static constexpr std::array<std::string_view, scope_count> scopes{"CPU", "core", "L3", "socket"};
         registers_.push_back(
             {.name = fmt::format("{} {} {} {:#x}", scopes.at(static_cast<std::size_t>(scope)), domain, role, address),
@@ -46,7 +48,7 @@ Register& Registers::declare(const hardware::Device* device, Scope scope, int do
              .domain = domain,
              .index = registers_.size()});
     }
-    Register& declared = registers_[place->second];
+    Register& declared = registers_[index];
     declared.dependents.push_back(counters_.size());
     return declared;
 }
@@ -117,15 +119,18 @@ void Registers::boot() {
 }
 
 const Register* Registers::find(const Cpu& cpu, std::uint32_t msr) const {
-    const auto scope = msr_scopes_.find(msr);
-    if (scope == msr_scopes_.end()) return nullptr;
-    const auto place = places_.find({nullptr, cpu.domain(scope->second), msr});
-    return place == places_.end() ? nullptr : &registers_[place->second];
+    const auto found = msrs_.find(msr);
+    if (found == msrs_.end()) return nullptr;
+    const auto& [scope, by_domain] = found->second;
+    const auto domain = static_cast<std::size_t>(cpu.domain(scope));
+    return domain < by_domain.size() && by_domain[domain] != none ? &registers_[by_domain[domain]] : nullptr;
 }
 
 const Register* Registers::find(const hardware::Device& device, std::uint32_t address) const {
-    const auto place = places_.find({&device, 0, address});
-    return place == places_.end() ? nullptr : &registers_[place->second];
+    const auto known = by_device_.find(&device);
+    if (known == by_device_.end()) return nullptr;
+    const auto found = known->second.find(address);
+    return found == known->second.end() ? nullptr : &registers_[found->second];
 }
 
 }  // namespace pmugate::sim

@@ -68,15 +68,11 @@ private:
         std::uint64_t value, work, rate;
         bool any_thread;
     };
-    /// An MSR has no device, and any other register no domain.
-    struct Place {
-        const hardware::Device* device;
-        int domain;
-        std::uint32_t address;
-        bool operator==(const Place&) const = default;
-    };
-    struct PlaceHash {
-        std::size_t operator()(const Place& place) const;
+    /// The registers of one MSR. They are listed side by side, so that a lookup costs a large node as little as a
+    /// small.
+    struct Msr {
+        Scope scope = Scope::thread;
+        std::vector<std::size_t> by_domain;  ///< indices into `registers_`, or `none`
     };
 
     void wire(const Node& node, const hardware::BoxInstance& instance);
@@ -99,8 +95,8 @@ private:
     Shared& shared_;
     std::vector<Register> registers_;
     std::vector<Circuit> counters_;
-    std::unordered_map<Place, std::size_t, PlaceHash> places_;
-    std::unordered_map<std::uint32_t, Scope> msr_scopes_;
+    std::unordered_map<std::uint32_t, Msr> msrs_;
+    std::unordered_map<const hardware::Device*, std::unordered_map<std::uint32_t, std::size_t>> by_device_;
     std::size_t mapped_bytes_ = 0;
     void* mapping_ = nullptr;
     std::uint64_t* values_ = nullptr;
