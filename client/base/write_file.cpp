@@ -44,7 +44,8 @@ void replace_file(const std::string& path, std::string_view content) {
     try {
         const mode_t mode = exists ? old.st_mode & 0777 : 0666;
         Descriptor file(::open(draft.c_str(), flags | O_CREAT | O_EXCL, mode));
-        if (file && exists) ::fchmod(file.get(), mode);  // the umask is only for new files
+        // The old permissions go only with the old group. For any other group, the umask has the last word.
+        if (file && exists && ::fchown(file.get(), static_cast<uid_t>(-1), old.st_gid) == 0) ::fchmod(file.get(), mode);
         write_and_close(std::move(file), content, path);
         if (::rename(draft.c_str(), target.c_str()) != 0) throw_errno("cannot write " + path);
     } catch (const Error&) {

@@ -1,4 +1,5 @@
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include <catch2/catch.hpp>
 #include <cerrno>
@@ -44,13 +45,18 @@ TEST_CASE("a token bucket allows a burst, then its rate, and makes a large reque
     CHECK(drain(71s) == 5);
 }
 
-TEST_CASE("a file that is replaced keeps its permissions, whatever the umask") {
+TEST_CASE("a file that is replaced keeps its group and permissions, whatever the umask") {
     const StagedFiles files;
     const auto wanted = std::filesystem::perms(GENERATE(0664U, 0600U));
     files.put("/result", "old");
     std::filesystem::permissions(files.root + "/result", wanted);
+    const gid_t group = ::geteuid() == 0 ? 4242 : ::getegid();
+    REQUIRE(::chown((files.root + "/result").c_str(), ::geteuid(), group) == 0);
     const mode_t before = ::umask(022);
     files.put("/result", "new");
     ::umask(before);
     CHECK(std::filesystem::status(files.root + "/result").permissions() == wanted);
+    struct stat replaced {};
+    REQUIRE(::stat((files.root + "/result").c_str(), &replaced) == 0);
+    CHECK(replaced.st_gid == group);
 }
