@@ -41,16 +41,19 @@ std::string unnumbered(std::string_view counter) {
     return name;
 }
 
-/// Whether a word has the name of a counter, of a unit that the event lines use, or of one of their events.
+/// Whether a word names a count: a core or energy counter, a counter of a unit that the event lines use, or one of
+/// their events.
 bool names_a_count(std::string_view word, std::span<const EventLine> events) {
     for (Token token = next_token(word); token.kind != Token::Kind::end; token = next_token(word)) {
         if (token.kind != Token::Kind::name) continue;
         const std::string unit = unnumbered(token.text);
         const bool numbered = unit.size() < token.text.size();
         const auto is_named = [&](const EventLine& line) {
-            return (numbered && unit == unnumbered(line.counter)) || same_ignoring_case(token.text, line.event);
+            const bool is_counter = numbered || same_ignoring_case(token.text, line.counter);
+            return (is_counter && unit == unnumbered(line.counter)) || same_ignoring_case(token.text, line.event);
         };
-        if ((numbered && unit == "FIXC") || std::ranges::any_of(events, is_named)) return true;
+        if (numbered && (unit == "FIXC" || unit == "PMC" || unit == "PWR")) return true;
+        if (std::ranges::any_of(events, is_named)) return true;
     }
     return false;
 }

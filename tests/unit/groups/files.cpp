@@ -116,6 +116,14 @@ TEST_CASE("a metric's name may have a # or begin with SHORT") {
     CHECK(group.metrics[0].formula.text() == "2*PMC0");
 }
 
+TEST_CASE("a comment never becomes the formula of a count") {
+    const std::string formula = GENERATE("1.E-06*UBOXFIX/time", "uboxfix", "PWR0/time", "PMC3");
+    const std::string comment = GENERATE(" # cycles per time", " # socket 0", " # ring");
+    const groups::Group group = group_of("EVENTSET\nUBOXFIX UNCORE_CLOCK\nMETRICS\nMine " + formula + comment);
+    REQUIRE(group.metrics.size() == 1);
+    CHECK(group.metrics[0].name == "Mine");
+}
+
 TEST_CASE("a faulty group file is refused with file, line and cause") {
     const std::string events = "EVENTSET\nPMC0 L1D_REPLACEMENT\n";
     std::string many = "EVENTSET\n";
@@ -277,7 +285,8 @@ TEST_CASE("every built-in group is complete on a hybrid CPU that has only its pe
         if (node.family->units[unit].core_kind > CoreKind::performance) node.units[unit].counters = 0;
     for (const auto& name : groups::builtin_group_names(*node.family)) {
         CAPTURE(node.family->name, name);
-        if (const auto group = groups::builtin_group(name, node).group) CHECK(groups::first_problem(*group) == "");
+        if (const auto group = groups::builtin_group(name, node).group)
+            CHECK_THAT(groups::first_problem(*group), Catch::Equals(""));
     }
 }
 
