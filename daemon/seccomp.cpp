@@ -48,8 +48,8 @@ void filter_system_calls() {
     for (const scmp_datum_t request :
          std::array<scmp_datum_t, 3>{FIONBIO, PERF_EVENT_IOC_ENABLE, PERF_EVENT_IOC_DISABLE})
         allow_if("ioctl", 1, UINT32_MAX, request);
-    // F_SETOWN is left out, because the owner of a descriptor gets its signals.
-    for (const scmp_datum_t command : std::array<scmp_datum_t, 4>{F_GETFL, F_SETFL, F_DUPFD_CLOEXEC, F_OFD_GETLK})
+    // F_SETOWN and F_SETFL are left out, because with them a descriptor can signal another process.
+    for (const scmp_datum_t command : std::array<scmp_datum_t, 3>{F_GETFL, F_DUPFD_CLOEXEC, F_OFD_GETLK})
         allow_if("fcntl", 1, UINT32_MAX, command);
 
     // Peers' cpusets, LIKWID's lock file, and removing the socket.

@@ -37,6 +37,7 @@ TEST_CASE("the filter leaves the daemon no way to signal another process") {
     CHECK(is_filtered([&](int) { return ::syscall(SYS_tgkill, other, other, 0); }));
     CHECK(is_filtered([&](int socket) { return ::fcntl(socket, F_SETOWN, other); }));
     CHECK(is_filtered([&](int socket) { return ::fcntl(socket, F_SETOWN_EX, &owner); }));
+    CHECK(is_filtered([&](int socket) { return ::fcntl(socket, F_SETFL, O_ASYNC); }));
     CHECK(is_filtered([&](int socket) { return ::fcntl(socket, F_SETSIG, SIGUSR1); }));
     CHECK(is_filtered([&](int socket) { return ::ioctl(socket, FIOSETOWN, &other); }));
     CHECK_FALSE(is_filtered([](int) { return ::syscall(SYS_tgkill, ::getpid(), ::getpid(), 0); }));
