@@ -100,6 +100,14 @@ def test_where_the_cpu_lacks_any_thread_those_flags_work_only_without_smt(simula
     assert int(process.stdout.readline().split()[0]) == 10 * (16 + 16 // 8 + 1)
 
 
+@pytest.mark.parametrize("cpu", ["icx", "zen3"])
+@pytest.mark.parametrize("threads", [1, 2])
+def test_and_so_does_any_thread_of_a_fixed_counter(simulator, user, cpu, threads):
+    done = simulator(cpu=cpu, cores=1, threads=threads).run(user, "41", "c4", input="any\n")
+    assert done.stdout == ("0\n0 0\n" if threads == 1 else "0\n0 -1\n")
+    assert ("cannot count a core's other thread" in done.stderr) == (threads == 2)
+
+
 def test_amd_has_general_and_fixed_counters(simulator, user):
     node = simulator(cpu="zen3")
     process = node.popen(user, "41", "1a0")

@@ -26,6 +26,18 @@ std::vector<int> one_cpu_each(const Node& node, int Cpu::*domain) {
     return cpus;
 }
 
+/// The AnyThread bit of an event select register, and of a fixed counter's control.
+constexpr std::uint64_t select_any_thread = 1U << 21, fixed_any_thread = 1U << 2;
+
+/// Returns a control value without `missing`, an AnyThread bit that this CPU lacks. Without SMT the bit would add
+/// nothing to the count; with SMT it is refused.
+std::uint64_t without_missing_any_thread(std::uint64_t control, std::uint64_t missing, const Node& node) {
+    if ((control & missing) != 0 && std::ssize(node.cpus) > node.count(&Cpu::core))
+        throw Error(EINVAL,
+                    "this CPU cannot count a core's other thread; use the flags 0x47 for 0x67, and anyThread 0");
+    return control & ~missing;
+}
+
 }  // namespace
 
 MsrSession& MsrSession::get() {
@@ -129,22 +141,16 @@ EventRequest MsrSession::selected(std::string_view unit_name, std::uint64_t sele
     const std::uint64_t code = layout.event | layout.umask;
     // Newer boxes have no enable bit.
     std::uint64_t flags = select & ~code & ~(select_enable & ~layout.allowed);
-    // Newer cores have no AnyThread either. Without SMT it would add nothing to the count.
-    if (constexpr std::uint64_t any_thread = 1 << 21;
-        unit_name == "core" && (flags & any_thread & ~layout.allowed) != 0) {
-        if (std::ssize(node().cpus) > node().count(&Cpu::core))
-            throw Error(EINVAL,
-                        "this CPU cannot count a core's other thread (flag 0x20, AnyThread); use 0x47 for 0x67");
-        flags &= ~any_thread;
-    }
+    if (unit_name == "core") flags = without_missing_any_thread(flags, select_any_thread & ~layout.allowed, node());
     for (EventEncoding& encoding : column.request) encoding.control = (encoding.control & code) | flags;
     return encoded_[{unit_name, select}] = column.request;
 }
 
 EventRequest MsrSession::fixed_event(std::size_t counter, std::size_t row) {
-    const std::uint64_t control = fixed.controls.at(fixed_control, row) >> fixed_control_shift(counter) & 0xF;
+    std::uint64_t control = fixed.controls.at(fixed_control, row) >> fixed_control_shift(counter) & 0xF;
     const bool enabled = (fixed.controls.at(global_control, row) >> global_enable_shift(counter) & 1) != 0;
     if (!enabled || (control & both_rings) == 0) return {};
+    control = without_missing_any_thread(control, fixed_any_thread & ~unit("fixed").control.allowed, node());
     const bool has_control = unit("fixed").counters[counter].control != no_register;
     if (!has_control && control != both_rings)
         throw Error(EINVAL, "this CPU's fixed counters take no settings; use ring_level 3 and nothing else");
