@@ -72,6 +72,17 @@ void tell_own_affinity(bool is_self, std::size_t size, void* mask) {
 
 bool is_this_thread(pid_t id) { return id == 0 || id == ::gettid(); }
 
+auto next_execve() { return NEXT(execve); }
+auto next_fexecve() { return NEXT(fexecve); }
+auto next_execvpe() { return NEXT(execvpe); }
+
+/// Looks up the forms of exec at load. Programs call them in signal handlers and after vfork, where dlsym is not safe.
+[[gnu::constructor]] void find_exec() {
+    next_execve();
+    next_fexecve();
+    next_execvpe();
+}
+
 [[gnu::constructor]] void free_forked_children() {
     ::pthread_atfork(nullptr, nullptr, [] {
         if (state.own_mask != nullptr) set_affinity_to(*state.own_mask);
@@ -153,13 +164,13 @@ STAND_IN FILE* popen(const char* command, const char* mode) {
 // These also serve a child of vfork, which runs no fork handler. exec_forms.cpp has the other forms of exec.
 
 STAND_IN int execve(const char* path, char* const* words, char* const* environment) noexcept {
-    return with_own_affinity([&] { return NEXT(execve)(path, words, environment); });
+    return with_own_affinity([&] { return next_execve()(path, words, environment); });
 }
 
 STAND_IN int fexecve(int file, char* const* words, char* const* environment) noexcept {
-    return with_own_affinity([&] { return NEXT(fexecve)(file, words, environment); });
+    return with_own_affinity([&] { return next_fexecve()(file, words, environment); });
 }
 
 STAND_IN int execvpe(const char* file, char* const* words, char* const* environment) noexcept {
-    return with_own_affinity([&] { return NEXT(execvpe)(file, words, environment); });
+    return with_own_affinity([&] { return next_execvpe()(file, words, environment); });
 }
